@@ -1,70 +1,35 @@
-"""MATLAB files: up to version 7 through SciPy, whole, and version 7.3 through h5py, in blocks."""
+"""MATLAB files: version 4 through SciPy, 5 to 7 through `mat5`, and 7.3 through h5py."""
 
-import os
-import struct
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
-from fusion_jax.data.formats import variables
+from fusion_jax.data.formats import mat5, variables
 from fusion_jax.data.formats.contents import Contents, check_whole
 
 _HDF5 = b"\x89HDF"
-_MATRIX, _COMPRESSED, _VALUES = 14, 15, (1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18)  # types of element
 
 
 def read(path: Path) -> Contents:
     with path.open("rb") as file:
         head = file.read(516)
-    if _HDF5 in (head[:4], head[512:]):
-        import h5py
+        if _HDF5 in (head[:4], head[512:]):
+            import h5py
 
-        with h5py.File(path, "r", locking=False) as file:
-            return variables.contents(_hdf5_tree(file, set()), path.stem)
-    import scipy.io
+            with h5py.File(path, "r", locking=False) as root:
+                return variables.contents(_hdf5_tree(root, set()), path.stem)
+        if 0 not in head[:4]:  # version 4 starts with a small number, and later ones with text
+            return variables.contents(mat5.tree(file), path.stem)
+        import scipy.io
 
-    check_whole(path.stat().st_size)
-    if head[126:128] in (b"IM", b"MI"):
-        with path.open("rb") as file:
-            _check_tags(file, "<" if head[126:128] == b"IM" else ">")
-    loaded = scipy.io.loadmat(path, appendmat=False)
-    return variables.contents({k: _tree(v) for k, v in loaded.items() if not k.startswith("__")}, path.stem)
-
-
-def _check_tags(file: BinaryIO, order: str) -> None:
-    """Walk the uncompressed elements' tags, since SciPy crashes the process on one of an unknown type."""
-    file.seek(128)
-    inside = 0  # where the variable that is being walked ends
-    while len(tag := file.read(8)) == 8:
-        kind, size = struct.unpack(f"{order}II", tag)
-        if kind >> 16:  # a small element, whose bytes lie within its tag
-            kind, size = kind & 0xFFFF, 0
-        is_nested = file.tell() <= inside
-        if kind not in ((_MATRIX, *_VALUES) if is_nested else (_MATRIX, _COMPRESSED)):
-            raise ValueError(f"an element of unknown type at byte {file.tell() - 8}")
-        if kind == _MATRIX:
-            inside = max(inside, file.tell() + size)
-        else:
-            file.seek(size + (-size % 8 if is_nested else 0), os.SEEK_CUR)
-
-
-def _tree(value: Any) -> Any:
-    """SciPy's nested arrays as dicts, lists and strings."""
-    if type(value) is not np.ndarray:  # sparse matrices, function handles, tables and other objects
-        return None
-    if value.dtype.hasobject:
-        variables.check_count(value.size)
-    if value.dtype.names:
-        items = [{name: _tree(item[name]) for name in value.dtype.names} for item in value.ravel("F")]
-        return items[0] if len(items) == 1 else items
-    if value.dtype.kind == "O":
-        return [_tree(item) for item in value.ravel("F")]
-    return "".join(value.ravel()) if value.dtype.kind == "U" else variables.sliced(value)
+        check_whole(path.stat().st_size)
+        dense = {k: variables.sliced(v) for k, v in scipy.io.loadmat(file).items() if type(v) is np.ndarray}
+        return variables.contents(dense, path.stem)
 
 
 def _hdf5_tree(node: Any, seen: set[Any]) -> Any:
-    """The same for version 7.3, with the numeric arrays left on disk."""
+    """A node as dicts, lists and strings, with the numeric arrays left on disk."""
     import h5py
 
     kind = node.attrs.get("MATLAB_class", b"")

@@ -15,7 +15,9 @@ def save_mat73(path, variables):
             if isinstance(value, dict):
                 put(group.create_group(name), value)
             else:
-                group.create_dataset(name, data=np.atleast_2d(value).T).attrs["MATLAB_class"] = b"double"
+                group.create_dataset(name, data=np.atleast_2d(value).T).attrs["MATLAB_class"] = np.bytes_(
+                    "double"
+                )
 
     with h5py.File(path, "w", userblock_size=512) as file:
         put(file, variables)
@@ -23,6 +25,7 @@ def save_mat73(path, variables):
 
 SAVERS = {
     "5.mat": scipy.io.savemat,
+    "4.mat": lambda path, variables: scipy.io.savemat(path, variables, format="4"),
     "7.mat": lambda path, variables: scipy.io.savemat(path, variables, do_compression=True),
     "73.mat": save_mat73,
     "plain.npz": lambda path, variables: np.savez(path, **variables),
@@ -155,11 +158,3 @@ def test_a_header_that_promises_too_much_is_refused_at_once(tmp_path):
         )
     with pytest.raises(InputError, match="samples, and the limit is"):
         read_recording(tmp_path / "run.npy", 100)
-
-
-def test_a_damaged_tag_in_a_mat_file_is_refused_before_scipy_meets_it(tmp_path, signals):
-    path = saved(tmp_path, "5.mat", {"x": signals})
-    tag = np.array([9, signals.nbytes], "<u4").tobytes()
-    path.write_bytes(path.read_bytes().replace(tag, b"\x7f" + tag[1:]))
-    with pytest.raises(InputError, match=r"damaged.*unknown type"):
-        read_recording(path, 100)
