@@ -5,7 +5,9 @@ fall, which neither a gain, an offset nor a shift in time changes. Channels that
 then compared sample by sample. Time and memory grow with the samples, not with the pairs of recordings.
 """
 
+import functools
 import hashlib
+import weakref
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -33,8 +35,15 @@ class Fingerprint(NamedTuple):
 
 def copy_groups(recordings: Sequence[Recording]) -> np.ndarray:
     """One number per recording, shared by copies: the position of the first of them."""
-    owners = [index for index, recording in enumerate(recordings) for _ in recording.channels]
-    channels = [channel for recording in recordings for channel in recording.channels.values()]
+    return _groups(tuple(tuple(map(weakref.ref, r.channels.values())) for r in recordings)).copy()
+
+
+@functools.lru_cache(maxsize=4)
+def _groups(references: tuple[tuple[weakref.ref[Channel], ...], ...]) -> np.ndarray:
+    """The audit, each split and the windows all ask about the same channels, which are not kept alive."""
+    recordings = [[channel for reference in own if (channel := reference())] for own in references]
+    owners = [index for index, own in enumerate(recordings) for _ in own]
+    channels = [channel for own in recordings for channel in own]
     holders: dict[object, set[int]] = defaultdict(set)
     for owner, signal in zip(owners, connected(len(channels), _matches(channels)), strict=True):
         holders[signal].add(owner)
@@ -42,9 +51,9 @@ def copy_groups(recordings: Sequence[Recording]) -> np.ndarray:
     groups = [group for group in holders.values() if len(group) < max(len(recordings), 3)]
     # Signals without noise leave no telling marks, so whole recordings are also compared exactly.
     exact: dict[object, set[int]] = defaultdict(set)
-    for index, recording in enumerate(recordings):
-        if any(summarise(channel).std for channel in recording.channels.values()):
-            exact[frozenset(_fingerprint(c).digest for c in recording.channels.values())].add(index)
+    for index, own in enumerate(recordings):
+        if any(summarise(channel).std for channel in own):
+            exact[frozenset(_fingerprint(channel).digest for channel in own)].add(index)
     links = [link for group in [*groups, *exact.values()] for link in _chain(sorted(group))]
     return connected(len(recordings), links)
 

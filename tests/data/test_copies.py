@@ -1,6 +1,10 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
+from fusion_jax.data import copies
 from fusion_jax.data.copies import consistent_groups, copy_groups
 from fusion_jax.errors import InputError
 from tests.data.rigs import TIME, pulses, recording, rig
@@ -50,3 +54,14 @@ def test_two_labels_are_refused_even_without_noise():
     recordings = [recording(file, label, {"x": TIME}) for file, label in [("one", "a"), ("two", "b")]]
     with pytest.raises(InputError, match=r"one \(a\) = two \(b\)"):
         consistent_groups(recordings)
+
+
+def test_a_set_is_searched_once_and_not_kept_alive(monkeypatch):
+    recordings = rig((2, 2))
+    copy_groups(recordings)[:] = 0
+    monkeypatch.delattr(copies, "_matches")
+    assert consistent_groups(recordings).tolist() == [0, 1, 2, 3]
+    channel = weakref.ref(recordings[0].channels["x"])
+    del recordings
+    gc.collect()
+    assert channel() is None
