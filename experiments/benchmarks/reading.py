@@ -1,16 +1,15 @@
 """Time and memory of reading each format, beside the format's own library.
 
-    python -m experiments.benchmarks.reading [--formats csv,wav] [--repeats 9] [--cpu_time] [--large]
+    python -m experiments.benchmarks.reading [--formats csv,wav] [--repeats 9] [--large]
 
 The files are generated: three channels of noise, 4 s at 64 kHz and ten times that. The rival only
 loads the numbers; `read_recording` also finds the layout, checks the values and converts them.
 """
 
+import itertools
 import multiprocessing
-import statistics
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from absl import app, flags
 
+from experiments.benchmarks.measure import medians, print_row
 from fusion_jax.data.loading import load_recordings
 from fusion_jax.data.reading import read_recording
 
@@ -84,9 +84,7 @@ def _formats() -> dict[str, Format]:
     return {
         "csv": Format(".csv", write_csv, "pandas", pd.read_csv),
         "txt": Format(".txt", write_blanks, "pandas", lambda p: pd.read_csv(p, sep=r"\s+", header=None)),
-        "mat5": Format(
-            ".mat", lambda p, x: scipy.io.savemat(p, {"data": x}), "SciPy", scipy.io.loadmat, False
-        ),
+        "mat5": Format(".mat", lambda p, x: scipy.io.savemat(p, {"data": x}), "SciPy", scipy.io.loadmat),
         "mat73": Format(".mat", write_mat73, "h5py", read_mat73),
         "npy": Format(".npy", np.save, "NumPy", np.load),
         "npz": Format(".npz", lambda p, x: np.savez(p, data=x), "NumPy", lambda p: dict(np.load(p))),
@@ -102,24 +100,11 @@ def _formats() -> dict[str, Format]:
 
 _FORMATS = flags.DEFINE_list("formats", None, "Formats to time; all by default.")
 _REPEATS = flags.DEFINE_integer("repeats", 9, "Interleaved runs, of which the median counts.")
-_CPU_TIME = flags.DEFINE_bool("cpu_time", False, "Count CPU time, for a machine that is busy with more.")
 _LARGE = flags.DEFINE_bool("large", False, "Also the peak memory of 1 GB files, and of sets of 1 and 5 GB.")
 
 
 def _noise(rows: int) -> np.ndarray:
     return np.random.default_rng(0).normal(scale=0.1, size=(rows, 3))
-
-
-def _medians(readers: list[Callable[[Path], Any]], path: Path) -> list[float]:
-    """Each reader's median seconds, taking turns, after a run that warms it up."""
-    clock = time.process_time if _CPU_TIME.value else time.perf_counter
-    seconds: list[list[float]] = [[] for _ in readers]
-    for _ in range(_REPEATS.value + 1):
-        for read, runs in zip(readers, seconds, strict=True):
-            start = clock()
-            read(path)
-            runs.append(clock() - start)
-    return [statistics.median(runs[1:]) for runs in seconds]
 
 
 def _peak_after_loading(source: Path) -> float:
@@ -134,50 +119,49 @@ def _peak_mib(source: Path) -> float:
         return pool.submit(_peak_after_loading, source).result()
 
 
-def _compare(name: str, kind: Format, folder: Path) -> None:
-    for rows in (ROWS, 10 * ROWS):
-        path = folder / f"{name}-{rows}{kind.suffix}"
-        kind.write(path, _noise(rows))
-        ours, theirs = _medians([lambda p: read_recording(p, RATE), kind.read], path)
-        times = f"{1000 * ours:.1f} | {kind.rival} | {1000 * theirs:.1f} | {ours / theirs:.2f}"
-        print(f"| {name} | {path.stat().st_size / 1e6:.1f} | {times} | {_peak_mib(path):.0f} |", flush=True)
-
-
-def _large_file(name: str, kind: Format, folder: Path) -> None:
-    path = folder / f"large{kind.suffix}"
-    kind.write(path, _noise(ROWS))
-    kind.write(path, _noise(int(ROWS * 1e9 / path.stat().st_size)))
-    print(f"| one {name} file | {path.stat().st_size / 1e6:.0f} | {_peak_mib(path):.0f} |", flush=True)
-    path.unlink()
-
-
-def _large_set(files: int, kind: Format, folder: Path) -> None:
-    first = folder / f"set-{files}" / f"0{kind.suffix}"
-    first.parent.mkdir()
-    kind.write(first, _noise(ROWS))
-    for i in range(1, files):
-        first.with_stem(str(i)).hardlink_to(first)
-    print(
-        f"| {files} mat5 files | {files * first.stat().st_size / 1e6:.0f} | {_peak_mib(first.parent):.0f} |"
+def _compare(name: str, kind: Format, rows: int, folder: Path) -> dict[str, object]:
+    path = folder / f"{name}-{rows}{kind.suffix}"
+    kind.write(path, _noise(rows))
+    ours, theirs = medians(
+        lambda: read_recording(path, RATE), lambda: kind.read(path), repeats=_REPEATS.value
     )
+    return {
+        "Format": name,
+        "MB": path.stat().st_size / 1e6,
+        "Ours, ms": 1000 * ours,
+        "Rival": kind.rival,
+        "Rival, ms": 1000 * theirs,
+        "Ratio": ours / theirs,
+        "Peak MiB": _peak_mib(path),
+    }
+
+
+def _large_inputs(chosen: dict[str, Format], folder: Path) -> Iterator[dict[str, object]]:
+    for name, kind in chosen.items():
+        if kind.streams:
+            path = folder / f"large{kind.suffix}"
+            kind.write(path, _noise(ROWS))
+            kind.write(path, _noise(int(ROWS * 1e9 / path.stat().st_size)))
+            yield {"Input": f"one {name} file", "MB": path.stat().st_size / 1e6, "Peak MiB": _peak_mib(path)}
+            path.unlink()
+    for files in (200, 800):
+        first = folder / f"set-{files}" / "0.mat"
+        first.parent.mkdir()
+        _formats()["mat5"].write(first, _noise(ROWS))
+        for i in range(1, files):
+            first.with_stem(str(i)).hardlink_to(first)
+        megabytes = files * first.stat().st_size / 1e6
+        yield {"Input": f"{files} mat5 files", "MB": megabytes, "Peak MiB": _peak_mib(first.parent)}
 
 
 def main(_: list[str]) -> None:
     known = _formats()
     chosen = {name: known[name] for name in _FORMATS.value or known}
     with tempfile.TemporaryDirectory() as scratch:
-        print(
-            "| Format | MB | Ours, ms | Rival | Rival, ms | Ratio | Peak MiB |\n|---|---|---|---|---|---|---|"
-        )
-        for name, kind in chosen.items():
-            _compare(name, kind, Path(scratch))
-        if _LARGE.value:
-            print("\n| Input | MB | Peak MiB |\n|---|---|---|")
-            for name, kind in chosen.items():
-                if kind.streams:
-                    _large_file(name, kind, Path(scratch))
-            for files in (200, 800):
-                _large_set(files, known["mat5"], Path(scratch))
+        for i, (name, rows) in enumerate(itertools.product(chosen, (ROWS, 10 * ROWS))):
+            print_row(_compare(name, chosen[name], rows, Path(scratch)), not i)
+        for i, row in enumerate(_large_inputs(chosen, Path(scratch)) if _LARGE.value else ()):
+            print_row(row, not i)
 
 
 if __name__ == "__main__":
