@@ -2,8 +2,13 @@
 
 import contextlib
 import difflib
+import os
+import re
+import signal
 import sys
+import threading
 from collections.abc import Iterable, Iterator
+from typing import NoReturn
 
 
 class InputError(ValueError):
@@ -18,14 +23,45 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"unknown {kind} {name!r}: {hint}Choose from: {', '.join(known) or '(none)'}")
 
 
+def printable(text: str) -> str:
+    """One line with no control characters or undecoded bytes, which steer a terminal or break an SVG file."""
+    line = re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]", " ", text)
+    return line.encode(errors="backslashreplace").decode()
+
+
 @contextlib.contextmanager
 def short_errors() -> Iterator[None]:
-    """End a program with one line and no traceback on bad input, a failing disk or Ctrl-C."""
+    """End a program with no traceback on bad input, a failing disk, a closed pipe or Ctrl-C."""
+    report = sys.unraisablehook
+
+    def interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
+        """Python drops a Ctrl-C that lands in a callback, and JAX has one on every garbage collection."""
+        if lost.exc_type is KeyboardInterrupt:
+            threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+        else:
+            report(lost)
+
+    sys.unraisablehook = interrupt_again
     try:
         yield
+        print(end="", flush=True)
+    except BrokenPipeError:  # a reader such as `head` has seen enough
+        _stop(141, "")
     except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        raise SystemExit(2) from None
+        _stop(2, f"error: {error}")
+    except MemoryError:
+        _stop(2, "error: out of memory. Use fewer recordings, sensors or trials, or a shorter window")
     except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        raise SystemExit(130) from None
+        _stop(130, "interrupted")
+    finally:
+        sys.unraisablehook = report
+
+
+def _stop(status: int, message: str) -> NoReturn:
+    lines = "".join(f"{printable(line)}\n" for line in message.splitlines())
+    for stream, text in ((sys.stdout, ""), (sys.stderr, lines)):
+        try:
+            print(text, end="", file=stream, flush=True)
+        except OSError:  # or Python would try once more as it exits, and fail with a status of its own
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    raise SystemExit(status) from None

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -26,6 +27,8 @@ def atomic(path: Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        with contextlib.suppress(OSError):  # a private file stays private
+            shutil.copymode(path, scratch)
         scratch.replace(path)
     except OSError as error:
         if error.errno is None or error.filename not in (None, str(scratch)):

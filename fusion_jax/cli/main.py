@@ -1,13 +1,16 @@
 """The command's flags. Each command's module is imported only to run it, so that --help is quick."""
 
 import argparse
+import gc
 import importlib
 import io
 import math
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from fusion_jax import __version__
@@ -22,16 +25,26 @@ METHODS = "auto, mdcn, ecnn, cnn, mcn, mcn-f, branch, mcf-cnn, fcnn, svm, rf, ad
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    args = parser().parse_args(argv)
+    sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))  # if closed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal's code page lacks
     with short_errors():
+        args = parser().parse_args(argv)
+        _import(f"fusion_jax.cli.{args.command}").run(args)
+
+
+def _import(name: str) -> ModuleType:
+    if name not in sys.modules:
+        # There is nothing to clean up yet, and jaxlib aborts if its import raises.
+        handler = signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+        gc.disable()  # the libraries' objects last until the end, so no collection need go through them
         try:
-            importlib.import_module(f"fusion_jax.cli.{args.command}").run(args)
-            sys.stdout.flush()
-        except BrokenPipeError:  # a reader such as `head` has seen enough
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise SystemExit(141) from None
+            importlib.import_module(name)
+        finally:
+            gc.freeze()
+            gc.enable()
+            signal.signal(signal.SIGINT, handler)
+    return sys.modules[name]
 
 
 def parser() -> argparse.ArgumentParser:
@@ -88,9 +101,10 @@ def _reading(command: argparse.ArgumentParser) -> None:
     add("--rate", metavar="HZ", type=_positive, help="the sampling rate of files that state none")
     add("--rpm", metavar="N", type=_positive, help="the shaft speed of recordings that state none")
     add("--sensors", metavar="A,B", type=_names, default=[], help=f"use only these channels{renaming}")
+    tacho = "the tachometer's channel, never an input. Unnamed ones are 1, 2, ..."
     add(
-        "--tacho", metavar="NAME", help="the tachometer's channel, never an input. Unnamed ones are 1, 2, ..."
-    )
+        "--tacho", metavar="NAME", help=argparse.SUPPRESS if predicting else tacho
+    )  # a model knows its inputs
     add("--data", metavar="PATH", type=Path, help="a public data set's files, fetched by hand")
 
 
@@ -98,7 +112,7 @@ def _fitting(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("fitting").add_argument
     add("--window", metavar="SECONDS", type=_positive, help="the length of a window (chosen from the data)")
     add("--healthy", metavar="LABEL", help="the class that evidence is shown against")
-    add("--bearing", metavar="BPFO,BPFI,BSF", help="in multiples of shaft speed, or a catalogue name: 6205")
+    add("--bearing", metavar="BPFO,BPFI,BSF", help="in shaft orders; or 6205; or balls=9,ball=7.9,pitch=39")
     _seed(command)
     _overwrite(command)
 

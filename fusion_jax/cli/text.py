@@ -2,7 +2,7 @@
 
 from typing import TextIO
 
-from fusion_jax.report.text import printable
+from fusion_jax.errors import printable
 
 
 def say(*lines: str, file: TextIO | None = None) -> None:
