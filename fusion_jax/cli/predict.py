@@ -1,5 +1,6 @@
 """fusion-jax predict: an answer for each recording. A bad file does not stop the others."""
 
+import contextlib
 import json
 import sys
 from argparse import Namespace
@@ -28,31 +29,19 @@ def run(args: Namespace) -> None:
     if model.card.simulated:
         say("note: this model was trained on simulated recordings", file=sys.stderr)
     explain = _explainer(model, args)
-    entries, failures = [], []
-
-    def attempt(action: Callable[[], None]) -> None:
-        try:
-            action()
-        except InputError as error:
-            failures.append(f"error: {error}")
-
-    def predict(read: Callable[[], Recording]) -> None:
-        answer = model.predict(read(), sensors=sensors, explain=bool(explain))
-        if args.json:
-            entries.append(_entry(answer, model, args.per_window))
-            say(*(f"note: {answer.file}: {note}" for note in answer.notes), file=sys.stderr)
-        else:
-            say(*_lines(answer, model, args.per_window))
-        if explain:
-            say(f"Evidence: {explain(answer)}", file=sys.stderr)
-
-    def predict_all(source: str) -> None:
-        for read in _readers(source, args):
-            attempt(partial(predict, read))
-
+    entries: list[dict[str, Any]] = []
+    failures: list[str] = []
     try:
-        for source in args.sources:
-            attempt(partial(predict_all, source))
+        for read in _readers(args, failures):
+            with _noting(failures):
+                answer = model.predict(read(), sensors=sensors, explain=bool(explain))
+                if args.json:
+                    entries.append(_entry(answer, model, args.per_window))
+                    say(*(f"note: {answer.file}: {note}" for note in answer.notes), file=sys.stderr)
+                else:
+                    say(*_lines(answer, model, args.per_window))
+                if explain:
+                    say(f"Evidence: {explain(answer)}", file=sys.stderr)
     finally:  # a full disk or Ctrl-C does not lose the answers so far
         if args.json:
             print(json.dumps(entries))
@@ -60,6 +49,14 @@ def run(args: Namespace) -> None:
         say(*failures, file=sys.stderr)
     if failures:
         raise SystemExit(2)
+
+
+@contextlib.contextmanager
+def _noting(failures: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        failures.append(f"error: {error}")
 
 
 def _sensors(names: list[str], model: Model) -> dict[str, str]:
@@ -84,8 +81,14 @@ def _explainer(model: Model, args: Namespace) -> Callable[[Answer], Path] | None
     return Explainer(model.card, args.explain, args.overwrite)
 
 
-def _readers(source: str, args: Namespace) -> Iterator[Callable[[], Recording]]:
+def _readers(args: Namespace, failures: list[str]) -> Iterator[Callable[[], Recording]]:
     """For each recording, a function that reads it, so that only one is held at a time."""
+    for source in args.sources:
+        with _noting(failures):
+            yield from _readers_of(source, args)
+
+
+def _readers_of(source: str, args: Namespace) -> Iterator[Callable[[], Recording]]:
     if sources.is_public(source, args):
         yield from (partial(replace, recording) for recording in sources.load(source, args))
         return
@@ -114,7 +117,8 @@ def _lines(answer: Answer, model: Model, per_window: bool) -> Iterator[str]:
     if answer.label is None:
         yield f"{answer.file}: no answer: {answer.reason}"
     else:
-        yield f"{answer.file}: {answer.label} ({percent(answer.probabilities[answer.label])})"
+        named = (f"{name} ({percent(answer.probabilities[name])})" for name in answer.candidates)
+        yield f"{answer.file}: {', or '.join(named)}"
     yield from (f"  note: {note}" for note in answer.notes)
     for begin, row in zip(answer.starts, answer.windows, strict=True) if per_window else ():
         best = f"{model.classes[row.argmax()]} ({percent(row.max())})"

@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import json
+import math
 import zipfile
 from pathlib import Path
 
@@ -16,18 +17,22 @@ from fusion_jax.data.windows import Windows
 from fusion_jax.deploy.card import Card
 from fusion_jax.errors import InputError
 from fusion_jax.files import atomic
+from fusion_jax.methods.auto.evidence import rehearse
+from fusion_jax.methods.auto.method import Auto
 from fusion_jax.methods.base import State
 from fusion_jax.methods.registry import METHODS
 
 FORMAT = 1
 HEADER = "model.json"
 MAX_BYTES = 4 << 30
+MAX_WINDOW = 2**26  # samples, over all sensors
 
 
 def write_model(path: Path, card: Card, state: State) -> None:
     """The same model always gives the same bytes."""
     arrays = {name: np.asarray(x) for name, x in flatten_dict(state, sep="/").items()}
-    header = {"format": FORMAT, **dataclasses.asdict(card), "arrays": _shapes(arrays)}
+    shapes = {name: x.shape for name, x in arrays.items()}
+    header = {"format": FORMAT, **dataclasses.asdict(card), "arrays": shapes}
     with atomic(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1, allow_nan=False))
         for name, x in arrays.items():
@@ -62,33 +67,37 @@ def _unpack(archive: zipfile.ZipFile, size: int) -> tuple[Card, State]:
     """Reading a member whole checks its CRC."""
     if sum(member.file_size for member in archive.infolist()) > size:
         raise ValueError("it claims to hold more than its own size")
+    if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
+        raise ValueError("it is compressed")  # zipfile unpacks a member before it cuts it to its stated size
     header = json.loads(archive.read(HEADER))
     if header["format"] > FORMAT:
         raise _Unsupported(f"model format {header['format']} needs a newer fusion_jax; upgrade it")
     card = msgspec.convert(header, Card)
-    arrays = {
-        name: np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
-        for name in header["arrays"]
-    }
-    if _shapes(arrays) != header["arrays"] or any(x.dtype.kind not in "biuf" for x in arrays.values()):
-        raise ValueError("its arrays are not those that it lists")
+    shapes = msgspec.convert(header["arrays"], dict[str, list[int]])
+    arrays = {name: _array(archive.read(f"{name}.npy"), shape) for name, shape in shapes.items()}
     return card, unflatten_dict(arrays, sep="/")
 
 
-def _shapes(arrays: dict[str, np.ndarray]) -> dict[str, list[int]]:
-    return {name: list(x.shape) for name, x in arrays.items()}
+def _array(content: bytes, shape: list[int]) -> np.ndarray:
+    x = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    # One empty axis would let the others be of any length, and a loop over them endless.
+    if list(x.shape) != shape or math.prod(max(n, 1) for n in shape) > len(content):
+        raise ValueError("its arrays are not those that it lists")
+    if x.dtype.kind not in "biuf" or np.isnan(x).any():
+        raise ValueError("its weights are not all numbers")
+    return x
 
 
 def _check(card: Card, state: State) -> None:
-    """Trace the model from windows to probabilities, without running it."""
+    """Trace the model from windows to probabilities, which takes no compilation."""
     task, base = card.task, card.name.partition(":")[0].partition("+")[0]
     if base not in METHODS:
         raise _Unsupported(
             f"its method {base[:40]!r} is not built in. Upgrade fusion_jax or, for a network of your own, "
             "call add_network before load_model"
         )
-    if len(task.layout.sensors) > MAX_CHANNELS:
-        raise ValueError("too many sensors")
+    if len(task.layout.sensors) > MAX_CHANNELS or sum(task.layout.lengths) > MAX_WINDOW:
+        raise ValueError("too many sensors, or too long a window")
     signals = tuple(jax.ShapeDtypeStruct((2, length), np.float32) for length in task.layout.lengths)
     result = jax.eval_shape(
         lambda state, windows: card.method.predict(state, card.method.view(windows, task), task),
@@ -97,3 +106,5 @@ def _check(card: Card, state: State) -> None:
     )
     if result.shape != (2, len(task.classes)):
         raise ValueError("its weights do not fit its classes")
+    if isinstance(card.method, Auto):
+        rehearse(card.method, state, task)

@@ -1,6 +1,6 @@
 """Everything about a fitted model except its arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from fusion_jax.data.recording import Problem
@@ -18,6 +18,7 @@ class Card:
         quietest: for each sensor, the least standard deviation of a training recording.
         units: each sensor's physical unit; empty where unknown.
         data, recordings, simulated: what it was trained on.
+        conditions: the operating conditions of those recordings; see `conditions.learned`.
         notes, problems: the defaults that were taken, and the audit's findings.
     """
 
@@ -30,6 +31,7 @@ class Card:
     data: str
     recordings: int
     simulated: bool = False
+    conditions: dict[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
     versions: dict[str, str]

@@ -56,7 +56,7 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(X, y, groups)
         check_classification_targets(y)
         classes, label = np.unique(y, return_inverse=True)
-        card = self._card(X, classes)
+        card = self._card(X, classes, len(X) if groups is None else len(np.unique(groups)))
         features = compute_features(card.method.view, as_windows(X, card.task.layout, None), card.task)
         self.model_ = fit(
             card, _origins(label, groups, card.task.layout.window), {card.method.view: features}
@@ -79,7 +79,7 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
 
-    def _card(self, X: np.ndarray, classes: np.ndarray) -> Card:
+    def _card(self, X: np.ndarray, classes: np.ndarray, recordings: int) -> Card:
         if self.rate is None:
             raise InputError("FusionClassifier needs the sampling rate: give rate=HZ")
         check_positive("rate", self.rate)
@@ -97,7 +97,7 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
             quietest=tuple(quietest(x.std(1)) for x in X.swapaxes(0, 1)),
             units=("",) * len(sensors),
             data="arrays",
-            recordings=len(X),
+            recordings=recordings,
             versions=versions(),
         )
 

@@ -11,6 +11,7 @@ import numpy as np
 import fusion_jax
 from fusion_jax.data.windows import Windows
 from fusion_jax.deploy.model import Model
+from fusion_jax.deploy.prediction import signs_of_life
 from fusion_jax.errors import InputError
 from fusion_jax.files import atomic, check_target
 from fusion_jax.methods.auto.features import NEED_SPEED
@@ -42,7 +43,10 @@ def export_onnx(
         given = dict(zip(inputs, rows, strict=True))
         signals = (given.get(names.get(i, ""), jnp.zeros(n))[None] for i, n in enumerate(layout.lengths))
         windows = Windows(tuple(signals), given.get("rpm", jnp.zeros(()))[None] / 60)
-        return method.predict(jax.tree.map(jnp.asarray, model.state), method.view(windows, task), task)[0]
+        found = method.predict(jax.tree.map(jnp.asarray, model.state), method.view(windows, task), task)
+        for heard in signs_of_life(model.card, windows).values():
+            found = jnp.where(heard, found, 1 / len(task.classes))
+        return found[0]
 
     proto = translate(one_window, inputs, "probabilities")
     proto.producer_name, proto.producer_version = "fusion_jax", fusion_jax.__version__

@@ -7,6 +7,7 @@ import numpy as np
 from fusion_jax.data.recording import Origins, Span
 from fusion_jax.data.summaries import summarise
 from fusion_jax.deploy.card import Card, one_method
+from fusion_jax.deploy.conditions import learned
 from fusion_jax.deploy.model import Model
 from fusion_jax.errors import InputError
 from fusion_jax.evaluation.dataset import Dataset
@@ -30,10 +31,11 @@ def train(data: Dataset, method: str = "auto", *, settings: Settings | None = No
         task=data.task,
         seed=seed,
         quietest=tuple(quietest(np.array([summarise(c).std for c in channels])) for channels in sensors),
-        units=tuple(channels[0].unit for channels in sensors),
+        units=tuple(next((c.unit for c in channels if c.unit), "") for channels in sensors),
         data=data.name,
         recordings=len(np.unique(table.source)),
         simulated=data.simulated,
+        conditions=learned(data.recordings),
         notes=tuple(data.notes),
         problems=(*data.problems, *table.problems),
         versions=versions(),

@@ -1,58 +1,88 @@
 """Finding a model's sensors among the channels of a new recording."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from fusion_jax.data.recording import Recording
+from fusion_jax.data.recording import Channel, Recording
+from fusion_jax.data.units import converted, quantity
 from fusion_jax.data.wording import listed
 from fusion_jax.deploy.card import Card
 from fusion_jax.errors import InputError, unknown
 from fusion_jax.signal.resampling import SAME_RATE
 
 OVERSAMPLING = 2.56  # the rate that a recorder's anti-aliasing filter needs, in multiples of its band
+RENAMING = "To read a sensor from a channel of another name, give --sensors SENSOR=CHANNEL"
 
 
-def rename(recording: Recording, card: Card, sensors: Mapping[str, str]) -> Recording:
-    """The recording with only these of the model's `sensors`, each read from the channel that it maps to."""
-    layout = card.task.layout
-    for sensor in sensors:
-        if sensor not in layout.sensors:
-            raise unknown("sensor", sensor, layout.sensors)
-    for name in sensors.values():
-        if name not in recording.channels:
-            raise InputError(f"{recording.file}: {unknown('channel', name, recording.channels)}")
-    sources = dict(sensors) or {name: name for name in recording.channels}
-    present = {new: recording.channels[old] for new, old in sources.items() if old in recording.channels}
-    return replace(recording, channels=present)
+def match(recording: Recording, card: Card, chosen: Mapping[str, str]) -> tuple[Recording, list[str]]:
+    """The recording with just the channels that the model can use, in its names and units, and notes on them.
 
-
-def match(recording: Recording, card: Card) -> tuple[Recording, list[str]]:
-    """The recording with just the channels that the model can use, and notes on them.
+    Args:
+        chosen: if not empty, the only sensors to use, each with the channel to read it from.
 
     Raises:
         InputError: where the method cannot answer from those.
     """
     layout, method = card.task.layout, card.method
+    for sensor, name in chosen.items():
+        if sensor not in layout.sensors:
+            raise unknown("sensor", sensor, layout.sensors)
+        if name not in recording.channels:
+            raise InputError(f"{recording.file}: {unknown('channel', name, recording.channels)}")
+    sources = chosen or _by_name(layout.sensors, recording.channels)
     kept, missing, faults, notes = {}, [], [], []
     for i in method.used(card.task):
-        name, unit = layout.sensors[i], card.units[i]
+        sensor, unit = layout.sensors[i], card.units[i]
+        if sensor not in sources:
+            missing.append(sensor)
+            continue
+        channel = converted(recording.channels[sources[sensor]], unit)
         needed = min(layout.rates[i], OVERSAMPLING * getattr(method.view, "band", math.inf))
-        if (channel := recording.channels.get(name)) is None:
-            missing.append(name)
-        elif channel.rate < needed * (1 - SAME_RATE):
-            faults.append(
-                f"sensor {name} is sampled at {channel.rate:g} Hz, too slowly for this model: "
-                f"record it at {needed:g} Hz or more"
-            )
-        else:
-            kept[name] = channel
-            if unit and channel.unit and channel.unit != unit:
-                notes.append(f"sensor {name} is in {channel.unit}, but was in {unit} in training")
+        if fault := _fault(channel, needed, unit):
+            faults.append(f"sensor {sensor} {fault}")
+            continue
+        kept[sensor] = channel
+        if unit and channel.unit and channel.unit != unit:
+            notes.append(f"sensor {sensor} is in {channel.unit}, but was in {unit} in training")
     if not kept or ((missing or faults) and not method.spares_sensors):
-        lacking = (
-            f"the model needs sensor {listed(missing)}, and finds only {listed(recording.channels, 12)}. "
-            "To read a sensor from a channel of another name, give --sensors SENSOR=CHANNEL"
-        )
+        found = listed(chosen or recording.channels, 12)
+        lacking = f"the model needs sensor {listed(missing)}, and finds only {found}. {RENAMING}"
         raise InputError(f"{recording.file}: {faults[0] if faults else lacking}")
+    if missing and not chosen and (spare := [n for n in recording.channels if n not in sources.values()]):
+        notes.append(f"channel {listed(spare)} is not one of the model's sensors. {RENAMING}")
     return replace(recording, channels=kept), faults + notes
+
+
+def _by_name(sensors: Sequence[str], channels: Collection[str]) -> dict[str, str]:
+    """Each sensor's channel: that of the same name, or else the only one that can be meant."""
+    sources = {sensor: sensor for sensor in sensors if sensor in channels}
+    for sensor in sensors:
+        alike = [name for name in channels if _folded(name) == _folded(sensor)]
+        rivals = [name for name in sensors if _folded(name) == _folded(sensor)]
+        # Beside named channels, the number of a lone nameless one only tells the order of the files.
+        beside_names = not sensor.isdecimal() or any(not name.isdecimal() for name in sources)
+        if len(alike) == len(rivals) == 1 and beside_names:
+            sources[sensor] = alike[0]
+    return sources
+
+
+def _folded(name: str) -> str:
+    """Without case, blanks and underscores. All numbers fold to one name."""
+    return "" if name.isdecimal() else re.sub(r"[\s_]", "", name.casefold())
+
+
+def _fault(channel: Channel, rate: float, unit: str) -> str | None:
+    """Why a channel cannot stand for a sensor that needs this rate and was in this unit."""
+    if channel.rate < rate * (1 - SAME_RATE):
+        return (
+            f"is sampled at {channel.rate:g} Hz, too slowly for this model: record it at {rate:g} Hz or more"
+        )
+    now, then = quantity(channel.unit), quantity(unit)
+    # Volts are any sensor's raw output, and so may be the same quantity at an unknown gain.
+    if now and then and now != then and "voltage" not in (now, then):
+        return (
+            f"holds {now} ({channel.unit}), but the model learned from {then} ({unit}): export that instead"
+        )
+    return None

@@ -14,7 +14,6 @@ from fusion_jax.data.recording import Recording
 from fusion_jax.data.windows import Windows
 from fusion_jax.deploy.archive import read_model, write_model
 from fusion_jax.deploy.card import Card
-from fusion_jax.deploy.matching import rename
 from fusion_jax.deploy.prediction import Answer, answer
 from fusion_jax.errors import InputError
 from fusion_jax.files import check_target
@@ -46,7 +45,7 @@ class Model:
         sensors: Mapping[str, str] | None = None,
         explain: bool = False,
     ) -> Answer:
-        """Answer for one recording or file. Its channels are matched by name, and resampled.
+        """Answer for one recording or file. Its channels are matched by name, converted and resampled.
 
         Args:
             rate, rpm: for a recording that states none.
@@ -59,8 +58,8 @@ class Model:
         check_positive("rpm", rpm)
         if not isinstance(recording, Recording):
             recording = read_recording(recording, rate)
-        recording = rename(replace(recording, rpm=recording.rpm or rpm), self.card, sensors or {})
-        return answer(self.card, self.state, recording, explain)
+        recording = replace(recording, rpm=recording.rpm or rpm)
+        return answer(self.card, self.state, recording, sensors or {}, explain)
 
     def predict_windows(self, x: Any, *, rpm: Any = None) -> np.ndarray:
         """Probabilities (windows, classes) of raw windows at the model's rates. It never declines.
@@ -89,7 +88,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 
 def as_windows(x: Any, layout: Layout, rpm: Any) -> Windows:
-    """Checked, and in single precision. The offset goes first, or it would use up the digits."""
+    """Checked, without their offsets, and in single precision."""
     signals: Sequence[np.ndarray]
     if isinstance(x, Mapping):
         if missing := [name for name in layout.sensors if name not in x]:
@@ -106,10 +105,15 @@ def as_windows(x: Any, layout: Layout, rpm: Any) -> Windows:
             f"the model takes one or more windows of {len(layout.sensors)} sensors with "
             f"{list(layout.lengths)} samples, but the sensors given have the shapes {shapes}"
         )
-    if not all(signal.dtype.kind in "iuf" and np.isfinite(signal).all() for signal in signals):
-        raise InputError("windows must hold real numbers, without NaN or infinity")
     speed = np.asarray(np.nan if rpm is None else rpm, np.float32) / 60
     if speed.shape not in ((), (count,)) or (speed <= 0).any() or np.isinf(speed).any():
         raise InputError(f"rpm must be one positive number, or one for each of the {count} windows")
-    centred = ((s - s.mean(1, keepdims=True, dtype=float)).astype(np.float32) for s in signals)
-    return Windows(tuple(centred), np.full(count, speed))
+    return Windows(tuple(map(_centred, signals)), np.full(count, speed))
+
+
+def _centred(x: np.ndarray) -> np.ndarray:
+    """The offset goes before the precision does, or it would use up the digits."""
+    if x.dtype.kind not in "iuf" or not np.isfinite(x).all():
+        raise InputError("windows must hold real numbers, without NaN or infinity")
+    offset = x.mean(1, keepdims=True, dtype=np.result_type(x.dtype, np.float32))
+    return np.subtract(x, offset, out=np.empty(x.shape, np.float32))

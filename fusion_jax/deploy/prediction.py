@@ -1,8 +1,8 @@
 """One recording streamed through a model, in memory that hardly grows with its length."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from fusion_jax.data.recording import Recording, Span
 from fusion_jax.data.windows import Cutting, Windows, cut, window_starts
 from fusion_jax.data.wording import listed
 from fusion_jax.deploy.card import Card
+from fusion_jax.deploy.conditions import unseen
 from fusion_jax.deploy.matching import match
 from fusion_jax.errors import InputError
 from fusion_jax.methods.auto.evidence import Evidence, evidence
@@ -19,6 +20,7 @@ from fusion_jax.methods.batches import compute_features, join, probabilities, ta
 
 JUDGED = 256  # windows, evenly spread, on which declining and evidence rest
 SHOWN = 8  # of those, the ones whose samples are kept for the evidence
+CLOSE = 0.2  # a runner-up this probable makes a close call
 
 
 class Answer(NamedTuple):
@@ -41,6 +43,12 @@ class Answer(NamedTuple):
     windows: np.ndarray
     evidence: Evidence | None = None
 
+    @property
+    def candidates(self) -> list[str]:
+        """The most probable class, and the next if it is a close call."""
+        best, rival = sorted(self.probabilities, key=lambda name: -self.probabilities[name])[:2]
+        return [best, rival] if self.probabilities[rival] >= CLOSE else [best]
+
 
 def check_explainable(card: Card) -> None:
     if not isinstance(card.method, Auto):
@@ -49,11 +57,14 @@ def check_explainable(card: Card) -> None:
         )
 
 
-def answer(card: Card, state: State, recording: Recording, explain: bool = False) -> Answer:
+def answer(
+    card: Card, state: State, recording: Recording, sensors: Mapping[str, str], explain: bool
+) -> Answer:
     task, method = card.task, card.method
     if explain:
         check_explainable(card)
-    recording, notes = match(recording, card)
+    recording, notes = match(recording, card, sensors)
+    notes += unseen(recording, card.conditions)
     own = [problem.message for problem in recording.problems if recording.file in problem.files]
     notes += [message.removeprefix(f"{recording.file}: ") for message in own]
     cutting, planned = _plan(recording, card)
@@ -100,7 +111,7 @@ def answer(card: Card, state: State, recording: Recording, explain: bool = False
 def _plan(recording: Recording, card: Card) -> tuple[Cutting, int]:
     """Windows overlap by half, as in training, unless there are plenty without that. And their number."""
     layout = card.task.layout
-    seconds = min(channel.seconds for name, channel in recording.channels.items() if name in layout.sensors)
+    seconds = min(channel.seconds for channel in recording.channels.values())
     cutting = Cutting(hop=0.5 if seconds < layout.window * JUDGED / 2 else 1.0)
     if not (planned := len(window_starts(recording, Span(0), layout, cutting))):
         raise InputError(
@@ -110,17 +121,22 @@ def _plan(recording: Recording, card: Card) -> tuple[Cutting, int]:
     return cutting, planned
 
 
+def signs_of_life(card: Card, windows: Windows) -> dict[str, Any]:
+    """For each sensor that the method cannot do without, which windows hold a signal. For NumPy or JAX."""
+    needed = () if card.method.spares_sensors else card.method.used(card.task)
+    levels = {i: (windows.signals[i] - windows.signals[i][:, :1]).std(1) for i in needed}
+    return {card.task.layout.sensors[i]: level * FAINT > card.quietest[i] for i, level in levels.items()}
+
+
 def _live(
     recording: Recording, card: Card, cutting: Cutting, dead: set[str]
 ) -> Iterator[tuple[np.ndarray, Windows]]:
     """The windows, less those in which a sensor that the method needs is dead. It is added to `dead`."""
-    needed = () if card.method.spares_sensors else card.method.used(card.task)
     for starts, windows in cut(recording, Span(0), card.task.layout, cutting):
         live = np.ones(len(starts), bool)
-        for i in needed:
-            x = windows.signals[i]
-            if (silent := (x - x[:, :1]).std(1) * FAINT <= card.quietest[i]).any():
-                dead.add(card.task.layout.sensors[i])
-                live &= ~silent
+        for sensor, heard in signs_of_life(card, windows).items():
+            if not heard.all():
+                dead.add(sensor)
+                live &= heard
         if live.any():
             yield (starts, windows) if live.all() else take((starts, windows), live)

@@ -1,10 +1,13 @@
 import json
+import re
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from fusion_jax import load_model
+from fusion_jax.cli import predict
 from tests.deploy.rig import record, trained
 
 
@@ -66,3 +69,16 @@ def test_explain_writes_a_page_and_needs_auto(cli, model, fresh, tmp_path):
     trained("svm").save(tmp_path / "svm")
     status, out, err = cli("predict", tmp_path / "svm", fresh[1], "--explain", tmp_path / "why")
     assert (status, out) == (2, "") and "only the method auto" in err
+
+
+def test_a_close_call_names_both_classes(model, fresh):
+    first, second = (path.read_text().splitlines() for path in fresh[:2])
+    fresh[0].write_text("\n".join(first[:1700] + second[1700:]))
+    answer = load_model(model).predict(fresh[0])._replace(label="a")
+    assert re.fullmatch(r".*a.csv: a \(6\d.\d%\), or b \(3\d.\d%\)", *predict._lines(answer, model, False))
+
+
+def test_json_stays_json_where_standard_error_is_closed(cli, model, fresh, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", None)
+    status, out, _ = cli("predict", model, fresh[1], "gone", "--sensors", "y", "--json")
+    assert (status, json.loads(out)[0]["label"]) == (2, "b")

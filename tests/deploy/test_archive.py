@@ -1,3 +1,4 @@
+import copy
 import io
 import json
 import signal
@@ -25,14 +26,14 @@ def saved(tmp_path_factory):
     return path
 
 
-def rewritten(saved, header=None, members=None):
+def rewritten(saved, header=None, members=None, compression=zipfile.ZIP_STORED):
     """A copy with sound checksums, and with parts of its header or whole members replaced."""
     path = saved.with_name("rewritten")
     with zipfile.ZipFile(saved) as old, zipfile.ZipFile(path, "w") as new:
         content = {name: old.read(name) for name in old.namelist()}
         content["model.json"] = json.dumps(json.loads(content["model.json"]) | (header or {}))
         for name, data in (content | (members or {})).items():
-            new.writestr(name, data)
+            new.writestr(name, data, compression if name == "model.json" else None)
     return path
 
 
@@ -62,7 +63,10 @@ def test_saving_replaces_a_file_only_when_asked(tmp_path):
     with pytest.raises(InputError, match="exists"):
         trained("svm").save(path)
     assert path.read_text() == "mine"
+    path.chmod(0o600)
+    private = path.stat().st_mode
     trained("svm").save(path, overwrite=True)
+    assert path.stat().st_mode == private
     assert load_model(path).classes == ("a", "b", "c")
 
 
@@ -87,6 +91,7 @@ def test_a_kill_during_a_save_leaves_the_earlier_model(saved, tmp_path):
         ({"units": ["g"]}, "damaged"),
         ({"settings": {"band": 200.0}}, "damaged"),
         ({"arrays": {}}, "damaged"),
+        ({"arrays": ["learned/vectors"] * 9}, "damaged"),
     ],
 )
 def test_a_header_that_does_not_fit_is_refused(saved, header, message):
@@ -100,6 +105,27 @@ def test_weights_must_fit_the_classes(tmp_path):
     replace(model, card=card).save(tmp_path / "model")
     with pytest.raises(InputError, match="do not fit its classes"):
         load_model(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("auto", lambda state: state["cases"].pop("limit")),
+        ("auto", lambda state: state["reference"].pop("0")),
+        ("auto", lambda state: state.update(quietest=state["quietest"] * np.nan)),
+        ("rf", lambda state: state["learned"].update(levels=np.zeros((2**30, 0)))),
+    ],
+)
+def test_weights_that_would_fail_only_later_are_refused_on_loading(name, change, tmp_path):
+    change(state := copy.deepcopy(trained(name).state))
+    replace(trained(name), state=state).save(tmp_path / "model")
+    with pytest.raises(InputError, match="damaged"):
+        load_model(tmp_path / "model")
+
+
+def test_a_compressed_member_is_refused_whatever_size_it_claims(saved):
+    with pytest.raises(InputError, match="compressed"):
+        load_model(rewritten(saved, compression=zipfile.ZIP_BZIP2))
 
 
 def test_a_pickled_array_is_refused_unopened(saved, tmp_path):

@@ -10,7 +10,8 @@ from fusion_jax import InputError
 from fusion_jax.deploy.export import export_onnx
 from fusion_jax.deploy.fitting import train
 from fusion_jax.evaluation.dataset import prepare
-from tests.deploy.rig import PITCH, record, trained
+from tests.deploy.rig import PITCH, RATE, WINDOW, dataset, record, trained, windows
+from tests.test_docs import blocks
 
 runtime = pytest.importorskip("onnxruntime")
 operators = pytest.importorskip("fusion_jax.deploy.operators")
@@ -37,6 +38,35 @@ def test_a_bearing_unlike_rates_and_lost_inputs_carry_over(tmp_path):
     rpm = np.array([1500, 1500, np.nan, 1400], np.float32)
     (found,) = session.run(None, {"sensor_x": x["x"], "sensor_y": x["y"], "rpm": rpm})
     np.testing.assert_allclose(found, model.predict_windows(x, rpm=rpm), atol=1e-3)
+    by_the_standard = pytest.importorskip("onnx.reference").ReferenceEvaluator(str(tmp_path / "a.onnx"))
+    (exact,) = by_the_standard.run(None, {"sensor_x": x["x"], "sensor_y": x["y"], "rpm": rpm})
+    np.testing.assert_allclose(exact, found, atol=1e-3)
+
+
+def test_a_dead_sensor_or_a_missing_sample_gives_no_class(tmp_path):
+    export_onnx(trained("svm"), tmp_path / "a.onnx")
+    x = windows(record("b", 9))[:3]
+    x[1, 0], x[2, 1, 5] = 1 + 1e-3 * x[1, 0], np.nan
+    feed = {"sensor_x": x[:, 0], "sensor_y": x[:, 1]}
+    (found,) = runtime.InferenceSession(tmp_path / "a.onnx").run(None, feed)
+    np.testing.assert_allclose(found, [*trained("svm").predict_windows(x[:1]), *[[1 / 3] * 3] * 2], atol=1e-4)
+
+
+def test_the_manuals_recipe_gives_the_probabilities_of_predict(tmp_path, monkeypatch):
+    """On a blend of two classes, whose windows disagree."""
+    monkeypatch.chdir(tmp_path)
+    a, b = record("a", 9).channels, record("b", 9).channels
+    names = {"acceleration": "x", "velocity": "y"}
+    recordings = [
+        replace(r, channels={n: r.channels[s] for n, s in names.items()}) for r in dataset().recordings
+    ]
+    export_onnx(model := train(prepare("rig", recordings, window=WINDOW)), "gearbox.onnx")
+    share = np.linspace(0, 1, 2560) ** 2
+    table = [np.arange(2560) / RATE, *(share * a[s].samples + (1 - share) * b[s].samples + 1e4 for s in "xy")]
+    (path := tmp_path / "tomorrow" / "broken_0.1A_1.csv").parent.mkdir()
+    np.savetxt(path, np.transpose(table), delimiter=",", header="time,acceleration,velocity", comments="")
+    exec(*blocks("model-file.md", "python"), made := {})
+    np.testing.assert_allclose(made["probabilities"], model.predict(path).windows, atol=5e-3)
 
 
 def test_a_wrong_translation_is_never_written(tmp_path, monkeypatch):

@@ -4,9 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fusion_jax import InputError
+from fusion_jax import InputError, load_model
 from fusion_jax.data import windows as cutting
 from fusion_jax.data.recording import Channel
+from fusion_jax.deploy import matching
 from fusion_jax.deploy.fitting import train
 from fusion_jax.methods.registry import Settings
 from tests.deploy.rig import RATE, dataset, record, trained, windows
@@ -103,6 +104,60 @@ def test_a_recording_without_a_whole_window_is_refused():
 def test_another_unit_is_pointed_out():
     answer = trained("svm").predict(having(x=replace(X, unit="mV"), y=Y))
     assert answer.notes == ["sensor x is in mV, but was in g in training"]
+
+
+@pytest.mark.parametrize(("unit", "gain"), [("m/s²", 9.80665), ("MM/S^2", 9806.65), ("mg", 1000), ("G", 1)])
+def test_another_unit_of_the_same_quantity_is_converted(unit, gain):
+    answer = trained("svm").predict(having(x=replace(X, samples=gain * X.samples, unit=unit), y=Y))
+    assert answer.notes == []
+    np.testing.assert_allclose(answer.windows, trained("svm").predict(FRESH).windows, atol=1e-4)
+
+
+def test_another_quantity_is_not_taken_for_the_sensor():
+    velocity = having(x=replace(X, unit="mm/s"), y=Y)
+    with pytest.raises(
+        InputError, match=r"x holds velocity \(mm/s\), but the model learned from acceleration"
+    ):
+        trained("svm").predict(velocity)
+    assert (
+        trained("auto").predict(velocity).probabilities == trained("auto").predict(having(y=Y)).probabilities
+    )
+
+
+@pytest.mark.parametrize(
+    ("sensors", "channels", "expected"),
+    [
+        (["Acc DE", "mic"], ["MIC", "acc_de"], {"Acc DE": "acc_de", "mic": "MIC"}),
+        (["x", "X"], ["x"], {"x": "x"}),
+        (["acc"], ["ACC", "Acc"], {}),
+        (["acc", "2"], ["1", "acc"], {"acc": "acc", "2": "1"}),
+        (["acc", "2"], ["1"], {}),
+        (["1", "2"], ["1", "3"], {"1": "1"}),
+        (["2"], ["1"], {}),
+    ],
+)
+def test_a_channel_spelled_otherwise_is_taken_only_where_no_other_can_be_meant(sensors, channels, expected):
+    assert matching._by_name(sensors, channels) == expected
+
+
+def test_a_spare_channel_is_pointed_out_where_a_sensor_is_missing():
+    assert trained("auto").predict(having(left=X, y=Y)).notes[0].startswith("channel left is not one of")
+    assert trained("auto").predict(having(left=X, x=X, y=Y)).notes == []
+
+
+def test_conditions_that_training_did_not_cover_are_pointed_out(tmp_path):
+    recordings = [
+        replace(r, rpm=1000.0 + 50 * i, conditions={"load": "High", "remark": f"seen by fitter {i}"})
+        for i, r in enumerate(dataset().recordings)
+    ]
+    train(replace(dataset(), recordings=recordings), "svm").save(tmp_path / "model")
+    model = load_model(tmp_path / "model")
+    assert model.card.conditions == {"load": ("High",), "rpm": ("1000", "1550")}
+    assert model.predict(replace(FRESH, conditions={"load": "high", "remark": "new"}), rpm=1600).notes == []
+    assert model.predict(replace(FRESH, conditions={"load": "low"}), rpm=900).notes == [
+        "the load is low, but was High in training",
+        "the rpm is 900, but was 1000 to 1550 in training",
+    ]
 
 
 def test_a_long_recording_is_judged_throughout_in_little_memory(monkeypatch):

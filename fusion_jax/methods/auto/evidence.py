@@ -6,7 +6,7 @@ import numpy as np
 
 from fusion_jax.data.windows import Windows
 from fusion_jax.methods.auto.features import Aspect, axis, line_spacing, normalise
-from fusion_jax.methods.auto.method import fitted_aspects, judge
+from fusion_jax.methods.auto.method import Auto, fitted_aspects, judge
 from fusion_jax.methods.base import Features, State, Task
 from fusion_jax.signal.envelopes import HARMONICS, envelope, fault_harmonics, modulation
 
@@ -97,6 +97,15 @@ def evidence(state: State, features: Features, windows: Windows, task: Task) -> 
         {names[s]: sensors[names[s]] for s in live},
         _envelopes(windows, live, task),
     )
+
+
+def rehearse(method: Auto, state: State, task: Task) -> None:
+    """Judge and explain the average training window, which fails if the state lacks what that takes."""
+    features = {key: model["centre"][None] for key, model in state["aspects"].items()}
+    features |= {"level": state["quietest"][None], "speed": np.ones(1)}
+    with np.errstate(all="ignore"):
+        method.decline(state, features, task)
+        evidence(state, features, Windows((), np.zeros(0)), task)
 
 
 def _parts(model: State, x: np.ndarray, weights: np.ndarray, best: int, rival: int) -> np.ndarray:
