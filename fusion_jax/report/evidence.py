@@ -7,6 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from fusion_jax.deploy.card import Card
 from fusion_jax.deploy.prediction import Answer
 from fusion_jax.methods.auto.evidence import Evidence, Vote
 from fusion_jax.report.canvas import COLOURS, GREY, RIGHT, WIDTH, legend, margin, panel
@@ -17,27 +18,32 @@ from fusion_jax.report.text import listing, two_lines
 MOST = 8  # bars in a figure
 POINTS = 300  # along a curve over time
 BANDS, DECISIVE = 30, 3  # the most bands in a spectrum, and how many of them are marked
-WIDE = (6.8, 1.6)  # inches, for a spectrum
-KINDS = {
-    "relation": "timing between",
-    "resonances": "resonances of",
-    "shape": "spectral balance of",
-    "impacts": "impacts in",
-    "lines": "tones in",
-    "envelope": "beats in",
-    "orders": "shaft harmonics in",
-    "envelope-orders": "beats per turn in",
-    "bearing": "bearing fault frequencies in",
+WIDE = (4.5, 1.6)  # inches, for a spectrum: the most that a phone shows whole
+KINDS = {  # each kind of clue, as an analyst would call it and in plain words
+    "relation": ("phase", "the timing between the sensors' signals"),
+    "resonances": ("resonances", "the pitches at which the machine rings"),
+    "shape": ("spectral balance", "the balance of low and high pitches"),
+    "impacts": ("impacts", "how much the machine knocks"),
+    "lines": ("tones", "its steady tones"),
+    "envelope": ("beats", "the rhythm at which it swells and fades"),
+    "orders": ("shaft harmonics", "the tones in step with the shaft"),
+    "envelope-orders": ("beats per turn", "its rhythm within each turn of the shaft"),
+    "bearing": ("bearing frequencies", "knocks at the rates of a damaged bearing"),
 }
 
 
 def clue(vote: Vote) -> str:
-    return f"{KINDS.get(vote.kind, f'{vote.kind} of')} {listing(vote.sensors)}"
+    sensors = f"sensor{'s' * (len(vote.sensors) > 1)} {listing(vote.sensors)}"
+    return f"{KINDS.get(vote.kind, [vote.kind])[0]}, {sensors}"
 
 
-def support(evidence: Evidence) -> float:
-    """The log-odds of all the clues that speak for the answer."""
-    return sum(vote.total for vote in evidence.votes if vote.total > 0) or 1.0
+def meaning(kind: str) -> str:
+    return KINDS.get(kind, [kind])[-1]
+
+
+def weight(evidence: Evidence) -> float:
+    """The log-odds of all the clues, whichever class they speak for."""
+    return sum(abs(vote.total) for vote in evidence.votes) or 1.0
 
 
 def decisive_bands(evidence: Evidence, sensor: str) -> list[tuple[float, float]]:
@@ -53,19 +59,20 @@ def decisive_bands(evidence: Evidence, sensor: str) -> list[tuple[float, float]]
     return [(low, high) for low, high in ends.reshape(-1, 2).tolist()]
 
 
-def chances(answer: Answer, evidence: Evidence, window: float) -> Iterator[Chart]:
+def chances(answer: Answer, evidence: Evidence, card: Card) -> Iterator[Chart]:
     classes = list(answer.probabilities)
     ranked = sorted(classes, key=lambda name: (-answer.probabilities[name], name != evidence.rival))
     axes = _bars({name: 100 * answer.probabilities[name] for name in ranked[:MOST]}, "Probability (%)")
     axes.set_xlim(0, 100)
-    yield Chart("classes", "The likeliest classes, averaged over the recording.", axes)
+    caution = "" if answer.label else " They add up to 100% even where none fits, as here."
+    yield Chart("classes", f"The likeliest classes, averaged over the recording.{caution}", axes)
     if len(answer.starts) > 1:
         parts = np.array_split(
             np.column_stack([answer.starts, answer.windows]), min(len(answer.starts), POINTS)
         )
         time, *each = np.transpose([part.mean(0) for part in parts])
         lines = {
-            name: Curve(time + window / 2, 100 * each[classes.index(name)], i)
+            name: Curve(time + card.task.layout.window / 2, 100 * each[classes.index(name)], i)
             for i, name in enumerate(ranked[:3])
         }
         axes = curves(lines, "Time (s)", "Probability (%)")
@@ -75,12 +82,13 @@ def chances(answer: Answer, evidence: Evidence, window: float) -> Iterator[Chart
 
 def clues(evidence: Evidence) -> Iterator[Chart]:
     largest = sorted(evidence.votes, key=lambda vote: -abs(vote.total))[:MOST]
-    axis, whole = "Share of the supporting evidence (%)", support(evidence) / 100
+    largest = [vote for vote in largest if abs(vote.total) >= abs(largest[0].total) / 50]
+    axis, whole = "Share of all evidence (%)", weight(evidence) / 100
     votes = {clue(vote): vote.total / whole for vote in sorted(largest, key=lambda vote: -vote.total)}
     sides = f"Bars to the right speak for {evidence.label}, and bars to the left for {evidence.rival}."
     yield Chart("clues", f"The strongest clues. {sides}", _bars(votes, axis))
     if len(evidence.sensors) > 1:
-        axes = _bars({sensor: total / whole for sensor, total in evidence.sensors.items()}, axis)
+        axes = _bars({f"sensor {sensor}": total / whole for sensor, total in evidence.sensors.items()}, axis)
         yield Chart("sensors", "All the clues, added up by sensor.", axes)
 
 
@@ -94,14 +102,14 @@ def spectra(evidence: Evidence) -> Iterator[Chart]:
             x, compared.spectrum, color=COLOURS[0], linewidth=0.7, zorder=3
         )
         (entries[reference],) = axes.plot(x, compared.reference, color=GREY, linewidth=0.7, alpha=0.7)
-        for low, high in decisive_bands(evidence, sensor):
+        bands = decisive_bands(evidence, sensor)
+        for low, high in bands:
             entries["deciding bands"] = axes.axvspan(low, high, color=COLOURS[4], alpha=0.25, linewidth=0)
         axes.set_xlim(0, x[-1])
         legend(axes, entries)
-        caption = (
-            f"Sensor {sensor}. The shaded bands did most to tell {evidence.label} from {evidence.rival}."
-        )
-        yield Chart("spectrum", caption, axes)
+        where = listing(f"{low:.0f} to {high:.0f} Hz" for low, high in bands)
+        shaded = f" The shaded bands, {where}, did most to tell {evidence.label} from {evidence.rival}."
+        yield Chart("spectrum", f"Sensor {sensor}.{shaded * bool(bands)}", axes)
 
 
 def envelopes(evidence: Evidence) -> Iterator[Chart]:

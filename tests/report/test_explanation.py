@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from fusion_jax.methods.auto.evidence import Envelope
+from fusion_jax.methods.auto.features import KINDS
 from fusion_jax.report import evidence as figures
 from fusion_jax.report.explanation import Explainer, page
 from tests.deploy.rig import PITCH, record, trained
@@ -30,7 +31,30 @@ def test_the_page_says_what_why_and_how_loud():
     text = html.unescape(page(answer, trained("auto").card))
     assert 'most likely "a"' in text and "Answered without sensor x" in text
     assert float(text.partition("Sensor y is at ")[2].split()[0]) == pytest.approx(3, rel=0.05)
-    assert '"a" comes first in 39 of 39 windows' in text
+    assert '"a" comes first in 39 of 39 slices of 0.1 s' in text
+    assert "No known fault found" in text and "Find out why the level" in text
+
+
+@pytest.mark.parametrize(
+    ("label", "probabilities", "headline", "advice"),
+    [
+        ("a", [0.9, 0.05, 0.05], "No known fault found", "Nothing here calls for a repair"),
+        ("b", [0.05, 0.9, 0.05], "b", 'plan an inspection for "b".'),
+        ("a", [0.6, 0.0, 0.4], "a or c", 'plan an inspection for "c".'),
+        (None, [0.0, 0.5, 0.5], "No reliable answer", 'inspected, first for "b" and "c".'),
+        (None, [1.0, 0.0, 0.0], "No reliable answer", "neither as an all-clear"),
+    ],
+)
+def test_the_page_says_what_to_do(answer, label, probabilities, headline, advice, monkeypatch):
+    for name in ("chances", "clues", "spectra"):
+        monkeypatch.setattr(figures, name, lambda *_: [])
+    answer = answer._replace(label=label, probabilities=dict(zip("abc", probabilities, strict=True)))
+    text = html.unescape(page(answer, replace(trained("auto").card, conditions={"rpm": ("900", "1500")})))
+    assert f"<h1>{headline}</h1>" in text and advice in text and "at rpm 900 to 1500." in text
+
+
+def test_every_kind_of_clue_has_plain_words():
+    assert set(figures.KINDS) == set(KINDS)
 
 
 def test_fault_frequencies_are_marked_on_the_envelope_spectrum(answer):
