@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from fusion_jax.evaluation.results import Estimate, Results, Scores
-from fusion_jax.report.scores import chance, headline, ladder, row_shares, sign, tested_on
+from fusion_jax.report.scores import chance, hardest, headline, ladder, row_shares, sign, tested_on
 from fusion_jax.report.text import count, listing, percent, points
 
 CONFUSIONS_NAMED = 3
+CLAIMS = {1: "beats", 0: "is not shown to differ from", -1: "does worse than"}
 
 
 def verdict(results: Results) -> str:
@@ -22,14 +23,19 @@ def verdict(results: Results) -> str:
     )
     if "recordings" in scores:
         text += f" and for {percent(scores['recordings']['mean'])} of whole recordings"
-    return f"{text}. {_against_chance(scores)}".strip()
+    text = f"{text}. {_against_chance(scores)}".strip()
+    if (other := hardest(results)) != split:
+        lowest = percent(ladder(results)[other]["windows"]["mean"])
+        text += f" On the hardest test, {tested_on(results, other)}, it gets {lowest} of windows right."
+    return text
 
 
 def details(results: Results) -> dict[str, list[str]]:
     """Sentences by topic, for the topics on which these results have something to say."""
     topics = {
-        "Tested on": _data(results),
+        "Data": _data(results),
         "Each test": _ladder(results),
+        "Compared": _rivals(results),
         "Confused": _confusions(results),
         "Fusion": _fusion(results),
         "Each sensor": _sensors(results),
@@ -72,7 +78,7 @@ def _data(results: Results) -> Iterator[str]:
     recordings = count(data["recordings"], "simulated recording" if data["simulated"] else "real recording")
     yield (
         f"{data['name']}: {recordings} of {count(len(data['classes']), 'class')}, from "
-        f"{count(len(data['sensors']), 'sensor')} ({listing(s['name'] for s in data['sensors'])}), "
+        f"{count(len(data['sensors']), 'sensor')} ({listing((s['name'] for s in data['sensors']), 4)}), "
         f"in windows of {data['window']:.3g} s; {count(protocol['trials'], 'trial')}{folds}."
     )
 
@@ -111,10 +117,16 @@ def _confusions(results: Results) -> Iterator[str]:
         yield f"On {tested_on(results, split)}, no window was given the wrong class."
     elif len(errors) > CONFUSIONS_NAMED:
         yield f"No other mix-up exceeds {percent(errors[CONFUSIONS_NAMED][0])}."
-    steps = {name: it for name, it in ladder(results).items() if "windows" in it}
-    hardest = min(steps, key=lambda name: steps[name]["windows"]["mean"], default=split)
-    if hardest != split and (errors := _mix_ups(steps[hardest], classes)):
-        yield f"On the hardest test, {tested_on(results, hardest)}, {errors[0][1]}"
+    if (other := hardest(results)) != split and (errors := _mix_ups(ladder(results)[other], classes)):
+        yield f"On {tested_on(results, other)}, {errors[0][1]}"
+
+
+def _rivals(results: Results) -> Iterator[str]:
+    gains = _gains(results)
+    for direction, claim in CLAIMS.items():
+        if names := [name for name, gain in gains.items() if sign(gain) == direction]:
+            size = f": {points(gains[names[0]])}" if len(names) == 1 else ""
+            yield f"{results['headline']['method']} {claim} {listing(names)}{size}."
 
 
 def _fusion(results: Results) -> Iterator[str]:
@@ -139,25 +151,17 @@ def _fusion(results: Results) -> Iterator[str]:
         yield "No sensor was scored alone, so these results do not say whether fusion helps."
         return
     best = max(alone, key=alone.__getitem__)
-    rival = f"the best single sensor ({best}, {percent(alone[best])})"
+    rival = f'the best single sensor ("{best}", at {percent(alone[best])})'
     if best not in gains:
         yield f"Fusion was not compared run for run with {rival}."
         return
-    claim = {1: "beats", 0: "is not shown to differ from", -1: "does worse than"}[sign(gains[best])]
-    yield f"Fusion {claim} {rival}: {points(gains[best])}."
+    yield f"Fusion {CLAIMS[sign(gains[best])]} {rival}: {points(gains[best])}."
 
 
 def _gains(results: Results) -> dict[str, Estimate]:
-    """The headline method minus each other one, whichever way round the pair was stored."""
-    split, method, _ = headline(results)
-    gains: dict[str, Estimate] = {}
-    for pair in results["comparisons"].get(split, []):
-        gain = pair["difference"]
-        if pair["method"] == method:
-            gains[pair["baseline"]] = gain
-        elif pair["baseline"] == method:
-            gains[pair["method"]] = {"mean": -gain["mean"], "low": -gain["high"], "high": -gain["low"]}
-    return gains
+    """The headline method minus each other one."""
+    pairs = results["comparisons"].get(results["headline"]["split"], [])
+    return {pair["baseline"]: pair["difference"] for pair in pairs}
 
 
 def _sensors(results: Results) -> Iterator[str]:
@@ -166,18 +170,23 @@ def _sensors(results: Results) -> Iterator[str]:
         if direction := sign(value["adds"]):
             effect = "adds to the others" if direction > 0 else "drags the others down"
             alone = percent(value["alone"]["mean"])
-            yield f"{name} {effect} ({points(value['adds'])}); alone it scores {alone}."
-    if unclear := [name for name, value in sensors if not sign(value["adds"])]:
-        which = unclear[0] if len(unclear) == 1 else f"any one of {listing(unclear)}"
+            yield f'"{name}" {effect} ({points(value["adds"])}); alone it scores {alone}.'
+    if unclear := [f'"{name}"' for name, value in sensors if not sign(value["adds"])]:
+        which = unclear[0] if len(unclear) == 1 else f"any one of {listing(unclear, 4)}"
         yield f"Leaving out {which} makes no clear difference."
 
 
 def _declining(results: Results) -> Iterator[str]:
-    answered = headline(results)[2].get("answered", {})
-    share, accuracy = answered.get("share"), answered.get("accuracy")
-    if share is not None:
+    """For the headline test, and for the one on which it answers least."""
+    answered = {split: it["answered"] for split, it in ladder(results).items() if "answered" in it}
+    shares = {split: it["share"] for split, it in answered.items() if it["share"] is not None}
+    if (first := results["headline"]["split"]) not in shares:
+        return
+    for split in dict.fromkeys([first, min(shares, key=lambda name: (shares[name], name != first))]):
+        accuracy = answered[split]["accuracy"]
         right = "" if accuracy is None else f" and is right on {percent(accuracy)} of those"
-        yield f"When it may decline, it answers {percent(share)} of recordings{right}."
+        lead = "When it may decline" if split == first else f"On {tested_on(results, split)}"
+        yield f"{lead}, it answers {percent(shares[split])} of recordings{right}."
 
 
 def _problems(results: Results) -> Iterator[str]:

@@ -5,6 +5,7 @@ matplotlib's layout engines would draw each figure twice.
 """
 
 import contextlib
+import functools
 import io
 import math
 import warnings
@@ -19,7 +20,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.textpath import text_to_path
 
-from fusion_jax.report.text import printable, shorten, width
+from fusion_jax.errors import printable
+from fusion_jax.report.text import shorten, width
 
 # Okabe and Ito's colours for the colour-blind, less their yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222")
@@ -77,11 +79,15 @@ def look(index: int) -> dict[str, Any]:
 
 
 def margin(labels: Sequence[str]) -> float:
-    """The room that the longest label takes. A wide character, which the font may lack, counts as an em."""
-    lines = (printable(line) for label in labels for line in label.split("\n"))
-    texts = ("".join("\N{EM DASH}" if width(c) > 1 else c for c in line) for line in lines)
-    font = FontProperties()
-    return max(text_to_path.get_text_width_height_descent(text, font, False)[0] for text in texts) / 70 + 0.14
+    """The room that the longest label takes."""
+    return max(_length(line) for label in labels for line in label.split("\n")) + 0.14
+
+
+@functools.lru_cache(4096)
+def _length(line: str) -> float:
+    """A wide character, which the font may lack, counts as an em."""
+    text = "".join("\N{EM DASH}" if width(c) > 1 else c for c in printable(line))
+    return text_to_path.get_text_width_height_descent(text, FontProperties(), False)[0] / 70
 
 
 def fit(text: str, inches: float) -> str:
@@ -93,15 +99,19 @@ def fit(text: str, inches: float) -> str:
 
 
 def panel(
-    x: str, y: str, size: tuple[float, float] = (WIDTH - LEFT - RIGHT, 1.9), left: float = LEFT
+    x: str,
+    y: str,
+    size: tuple[float, float] = (WIDTH - LEFT - RIGHT, 1.9),
+    left: float = LEFT,
+    below: float = BOTTOM,
 ) -> Axes:
     """Axes of `size` with the labels `x` and `y`, in a figure of their own."""
-    across, up = left + size[0] + RIGHT, BOTTOM + size[1] + TOP
+    across, up = left + size[0] + RIGHT, below + size[1] + TOP
     figure = Figure((across, up))
-    axes = figure.add_axes((left / across, BOTTOM / up, size[0] / across, size[1] / up))
+    axes = figure.add_axes((left / across, below / up, size[0] / across, size[1] / up))
     axes.set_xlabel(fit(x, size[0] + 2 * RIGHT))
     axes.set_ylabel(shorten(y, 30))
-    axes.xaxis.set_label_coords(0.5, -0.25 / size[1])
+    axes.xaxis.set_label_coords(0.5, (0.17 - below) / size[1])
     axes.yaxis.set_label_coords((0.16 - left) / size[0], 0.5)
     axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
     return axes

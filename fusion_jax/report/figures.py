@@ -1,24 +1,25 @@
 """The report's figures. Each function yields none where the results lack what it shows."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from fusion_jax.evaluation.results import Results, Scores
+from fusion_jax.errors import printable
+from fusion_jax.evaluation.results import Results
 from fusion_jax.report import plots
 from fusion_jax.report import scores as read
-from fusion_jax.report.canvas import COLOURS, GREY, LEFT, WIDTH, margin
+from fusion_jax.report.canvas import GREY, LEFT, WIDTH, fit, margin
 from fusion_jax.report.plots import Curve, Row, percents
-from fusion_jax.report.text import printable, shorten
+from fusion_jax.report.text import shorten
 
 ACCURACY = "Window accuracy (%)"
-LOSSES = {
-    "total": ("Total loss", "no unit"),
-    "cross_entropy": ("Cross-entropy", "nats"),
-    "mmd": ("Squared MMD", "no unit"),
-}
+TERMS = {"total": ("", "-"), "cross_entropy": (": cross-entropy", "--"), "mmd": (": squared MMD", ":")}
+CURVES = 10  # methods in one figure
+FEWEST = 10  # windows behind a point of a calibration curve
+VISIBLE = 0.05  # of the highest peak
 
 
 class Chart(NamedTuple):
@@ -27,12 +28,13 @@ class Chart(NamedTuple):
     axes: Axes
 
 
-def _leading(results: Results, split: str) -> tuple[dict[str, Scores], str]:
-    """As many methods as there are colours, the headline one first, and a caption's words on the rest."""
-    methods = {name: it for name, it in results["splits"][split].items() if "windows" in it}
-    ranked = sorted(methods, key=lambda m: (m != read.headline(results)[1], -methods[m]["windows"]["mean"]))
-    rest = f" The leading {len(COLOURS)} of {len(methods)} methods." if len(methods) > len(COLOURS) else ""
-    return {name: methods[name] for name in ranked[: len(COLOURS)]}, rest
+def _leading(results: Results) -> tuple[list[str], str]:
+    """The methods that get a curve, in one order for every figure, and a caption's words on the rest."""
+    split, leader, _ = read.headline(results)
+    means = {name: it["windows"]["mean"] for name, it in results["splits"][split].items() if "windows" in it}
+    ranked = sorted(means, key=lambda name: (name != leader, -means[name]))
+    rest = f" The leading {CURVES} of {len(means)} methods." if len(means) > CURVES else ""
+    return ranked[:CURVES], rest
 
 
 def ladder(results: Results) -> Iterator[Chart]:
@@ -75,43 +77,47 @@ def accuracy(results: Results) -> Iterator[Chart]:
             yield Chart(f"accuracy-{split}", caption, plots.intervals(rows, label, "published"))
 
 
-def _fold_axis(folds: list[str]) -> tuple[str, list[str]]:
-    """Folds named "speed 30" and "speed 35" make an axis "Speed" with the ticks 30 and 35."""
-    firsts, _, rests = zip(*(printable(name).partition(" ") for name in folds), strict=True)
-    if len(set(firsts)) == 1 and all(rests):
-        return firsts[0].capitalize(), list(rests)
-    return "Fold", [printable(name) for name in folds]
+def _name_folds(axes: Axes, split: str, folds: list[str]) -> None:
+    """The folds "speed 30" and "speed 35" of the split "speed" get the ticks 30 and 35, if those fit."""
+    column = split.removeprefix("only-")
+    ticks = [printable(name.removeprefix(f"{column} ")) for name in folds]
+    if all(name.startswith(f"{column} ") for name in folds) and len(folds) * margin(ticks) < WIDTH - LEFT:
+        role = "Held-out" if column == split else "Training"
+        axes.set_xlabel(fit(f"{role} {column}", WIDTH - LEFT))
+        axes.set_xticks(range(1, len(folds) + 1), ticks)
 
 
 def trials(results: Results) -> Iterator[Chart]:
-    """Accuracy trial by trial or, where there are several folds, fold by fold."""
+    """Accuracy trial by trial or, where there are several folds, fold by fold. All share one scale."""
+    leading, rest = _leading(results)
+    charts, shown = [], []
     for split, protocol in results["protocols"].items():
         label, runs = _metric(results, split)
-        leading, rest = _leading(results, split)
         folds = [fold["name"] for fold in protocol["folds"]]
         unit, each = ("fold", protocol["trials"]) if len(folds) > 1 else ("trial", 1)
         x = np.arange(len(folds) * protocol["trials"] // each)
-        if not leading or len(x) < 2:
-            continue
-        lines = {
-            name: Curve(x + 1, percents([read.average(runs[name][i : i + each]) for i in x * each]), look)
-            for look, name in enumerate(leading)
-        }
-        title, ticks = _fold_axis(folds)
-        named = len(folds) > 1 and len(folds) * margin(ticks) < WIDTH - LEFT
-        axes = plots.curves(lines, title if named else unit.title(), label)
-        if named:
-            axes.set_xticks(x + 1, ticks)
-            axes.set_xlim(0.5, len(folds) + 0.5)
-        else:
+        lines = {}
+        for look, name in enumerate(leading):
+            if len(x) > 1 and read.finished(runs.get(name, [])):
+                means = [read.average(runs[name][i : i + each]) for i in x * each]
+                lines[name] = Curve(x + 1, percents(means), look)
+                shown += means
+        if lines:
+            axes = plots.curves(lines, unit.title(), label)
             axes.locator_params(axis="x", integer=True, nbins=12)
-        mean = f" (mean of {each} trials)" if each > 1 else ""
-        caption = f"Accuracy in each {unit}{mean}, tested on {protocol['description']}.{rest}"
-        yield Chart(f"{unit}s-{split}", caption, axes)
+            axes.set_xlim(0.5, len(x) + 0.5)
+            if len(folds) > 1:
+                _name_folds(axes, split, folds)
+            mean = f" (mean of {each} trials)" if each > 1 else ""
+            caption = f"Accuracy in each {unit}{mean}, tested on {read.tested_on(results, split)}.{rest}"
+            charts.append(Chart(f"{unit}s-{split}", caption, axes))
+    for chart in charts:
+        plots.accuracy_range(chart.axes, shown)
+        yield chart
 
 
-def _differences(rows: list[Row]) -> Axes:
-    axes = plots.intervals(rows, "Difference in accuracy (points)")
+def _differences(rows: list[Row], y: str = "") -> Axes:
+    axes = plots.intervals(rows, "Difference in accuracy (points)", y=y)
     axes.axvline(0, color=GREY, linewidth=0.8)
     return axes
 
@@ -127,12 +133,12 @@ def differences(results: Results) -> Iterator[Chart]:
 def sensors(results: Results) -> Iterator[Chart]:
     _, method, scores = read.headline(results)
     if values := results.get("sensors"):
-        rows = [Row("all sensors", scores["windows"])] if "windows" in scores else []
+        rows = [Row("all", scores["windows"])] if "windows" in scores else []
         rows += [Row(name, value["alone"]) for name, value in values.items()]
         caption = f"Accuracy of {method} with all sensors, and with each one alone."
-        yield Chart("sensors-alone", caption, plots.intervals(rows, ACCURACY))
+        yield Chart("sensors-alone", caption, plots.intervals(rows, ACCURACY, y="Sensor"))
         rows = [Row(name, value["adds"]) for name, value in values.items()]
-        yield Chart("sensors-added", "What each sensor adds to all the others.", _differences(rows))
+        yield Chart("sensors-added", "What each sensor adds to all the others.", _differences(rows, "Sensor"))
 
 
 def confusion(results: Results) -> Iterator[Chart]:
@@ -168,41 +174,51 @@ def signals(results: Results) -> Iterator[Chart]:
         caption = f"Sensor {name} at {rate:,.6g} Hz: an example of each class, less its mean, on one scale."
         yield Chart(f"signals-{name}", caption, plots.traces(waves, "Time (ms)", y, signed=True))
         spectra = {label: spectrum(it, rate) for label, it in windows.items()}
+        peak = max(amplitude.max() for _, amplitude in spectra.values())
+        top = 1.2 * max(x[amplitude >= VISIBLE * peak].max(initial=0) for x, amplitude in spectra.values())
         caption = f"Sensor {name}: amplitude spectra of the same examples, on one scale."
+        if 0 < top < rate / 2:
+            spectra = {label: (x[x <= top], amplitude[x <= top]) for label, (x, amplitude) in spectra.items()}
+            caption += (
+                f" From there to {rate / 2:,.0f} Hz, nothing reaches {VISIBLE:.0%} of the highest peak."
+            )
         yield Chart(f"spectra-{name}", caption, plots.traces(spectra, "Frequency (Hz)", y, signed=False))
 
 
 def projections(results: Results) -> Iterator[Chart]:
-    for view in results.get("projections", []):
-        if not view["points"]:
-            continue
-        kind, points = view["kind"], np.array(view["points"])
-        x, y = (f"{kind} {axis} (no unit)" for axis in (1, 2))
-        yield Chart(
-            f"{kind}-{view['method']}-{view['layer']}",
-            f"{kind} of the first run's test windows in {view['method']}, at the {view['layer']} layer.",
-            plots.scatter(points, np.array(view["labels"]), results["data"]["classes"], x, y),
+    classes = results["data"]["classes"]
+    views = (view for view in results.get("projections", []) if view["points"])
+    for (kind, method), group in itertools.groupby(views, lambda view: (view["kind"], view["method"])):
+        layers = list(group)
+        second = "PCA 1" if kind == "LDA" and len(classes) == 2 else f"{kind} 2"  # two classes give one LDA
+        axes = plots.scatter(
+            {f"{view['layer']} layer": np.array(view["points"]) for view in layers},
+            np.array(layers[0]["labels"]),
+            classes,
+            f"{kind} 1 (no unit)",
+            f"{second} (no unit)",
         )
+        yield Chart(f"{kind}-{method}", f"{kind} of the first run's test windows in {method}.", axes)
 
 
 def training(results: Results) -> Iterator[Chart]:
-    split = results["headline"]["split"]
-    leading, rest = _leading(results, split)
-    losses = [scores.get("loss", {}) for scores in leading.values()]
-    for term, (title, unit) in LOSSES.items():
-        if term == "cross_entropy" and all(loss.get(term) in (None, loss.get("total")) for loss in losses):
-            continue
-        lines = {
-            name: Curve(np.arange(len(loss[term])) + 1, loss[term], i)
-            for i, (name, loss) in enumerate(zip(leading, losses, strict=True))
-            if any(loss.get(term, []))
-        }
-        if lines:
-            axes = plots.curves(lines, "Epoch", f"{title} ({unit})")
-            axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-            yield Chart(f"loss-{term}", f"{title} in training, mean of runs.{rest}", axes)
-    for name, scores in leading.items():
-        if shares := scores.get("bandwidth_share"):
+    leading, rest = _leading(results)
+    methods = results["splits"][results["headline"]["split"]]
+    lines = {}
+    for look, name in enumerate(leading):
+        loss = methods[name].get("loss", {})
+        coupled = any(loss.get("mmd", [])[1:])  # a broken line needs two epochs
+        for term, (suffix, dashes) in TERMS.items():
+            if term in loss and (term == "total" or coupled):
+                lines[name + suffix] = Curve(np.arange(len(loss[term])) + 1, loss[term], look, dashes)
+    if lines:
+        axes = plots.curves(lines, "Epoch", "Training loss (no unit)")
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+        axes.update_datalim([(1, 0)])
+        terms = " Broken lines are the terms of a loss, before any weight." if lines.keys() - leading else ""
+        yield Chart("loss", f"Loss in training, mean of runs.{terms}{rest}", axes)
+    for name in leading:
+        if shares := methods[name].get("bandwidth_share"):
             axes = plots.bars(shares, "Kernel bandwidth (feature units)", "Share of the MMD (%)")
             yield Chart(
                 f"bandwidths-{name}",
@@ -216,26 +232,31 @@ def sweep(results: Results) -> Iterator[Chart]:
     if swept := results.get("sweep"):
         labels = [f"{value:g}" for value in swept["values"]]
         caption = f"Accuracy of {swept['method']} against {swept['name']}, with the values evenly spaced."
-        yield Chart("sweep", caption, plots.spread(labels, swept["accuracy"], swept["name"], ACCURACY))
+        axes = plots.spread(labels, swept["accuracy"], f"{swept['name']} (no unit)", ACCURACY)
+        yield Chart("sweep", caption, axes)
 
 
 def confidence(results: Results) -> Iterator[Chart]:
     method = results["headline"]["method"]
-    calibration, coverage = {}, {}
+    calibration, coverage, shown = {}, {}, []
     for i, (split, scores) in enumerate(read.ladder(results).items()):
         where = read.tested_on(results, split)
         if bins := scores.get("calibration"):
-            used = np.array(bins["share"]) > 0
-            calibration[where] = Curve(
-                percents(bins["confidence"])[used], percents(bins["accuracy"])[used], i
-            )
+            used = np.round(np.array(bins["share"]) * np.sum(scores["confusion"])) >= FEWEST
+            x, y = percents(bins["confidence"]), percents(bins["accuracy"])
+            calibration[where] = Curve(x[used], y[used], i)
         if kept := scores.get("coverage"):
             coverage[where] = Curve(percents(kept["coverage"]), percents(kept["accuracy"]), i)
+            shown += kept["accuracy"]
     if calibration:
-        caption = f"Calibration of {method}. Below the dashed line it is surer than it should be."
+        caption = (
+            f"Calibration of {method}. Below the dashed line it is surer than it should be. "
+            f"Each point holds at least {FEWEST} windows."
+        )
         yield Chart("calibration", caption, plots.curves(calibration, "Confidence (%)", ACCURACY, True))
     if coverage:
         caption = f"Accuracy of {method} when it answers only for the windows of which it is surest."
         axes = plots.curves(coverage, "Windows answered (%)", ACCURACY)
         axes.set_xlim(0, 102)
+        plots.accuracy_range(axes, shown)
         yield Chart("coverage", caption, axes)

@@ -5,7 +5,8 @@ import io
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fusion_jax.report.text import printable, width
+from fusion_jax.errors import printable
+from fusion_jax.report.text import slug, width
 
 # Text, a count, a fraction (shown in percent), an interval of fractions, or nothing.
 Cell = str | int | float | tuple[float, float] | None
@@ -25,12 +26,19 @@ LATEX = str.maketrans(
 )
 
 
-# Columns that qualify the one before them.
-SD, INTERVAL = "SD", "95% interval"
-
-
 class Quoted(str):
     """The name of a row or column whose figures are a paper's."""
+
+
+class Qualifier(str):
+    """The name of a column that belongs to the one before it. A class that is called SD is not one."""
+
+
+class QuotedQualifier(Quoted, Qualifier):
+    pass
+
+
+SD, INTERVAL = Qualifier("SD"), Qualifier("95% interval")
 
 
 class Table(NamedTuple):
@@ -65,7 +73,7 @@ def blocks(table: Table, sizes: Sequence[int], room: int) -> list[list[int]]:
     keys = list(range(table.keys))
     groups: list[list[int]] = []
     for column in range(table.keys, len(sizes)):
-        if groups and table.header[column] in (SD, INTERVAL):
+        if groups and isinstance(table.header[column], Qualifier):
             groups[-1].append(column)
         else:
             groups.append([column])
@@ -98,10 +106,10 @@ def as_csv(table: Table) -> str:
     columns: list[Sequence[Cell]] = []
     lead = ""
     for name, *cells in zip(table.header, *table.rows, strict=True):
-        if name == INTERVAL:
+        if name is INTERVAL:
             ends = [cell if isinstance(cell, tuple) else (cell, cell) for cell in cells]
             columns += zip((f"{lead} low", f"{lead} high"), *ends, strict=True)
-        elif name == SD:
+        elif isinstance(name, Qualifier):
             columns.append([f"{lead} {SD}", *cells])
         else:
             columns.append([lead := str(name), *cells])
@@ -116,27 +124,48 @@ def as_csv(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    def entry(cell: Cell) -> str:
-        if isinstance(cell, str):
-            return show(cell).translate(LATEX)
-        return "--" if cell is None else show(cell).replace("-", "$-$")
+    """As journals set it: mean ± SD in one column, intervals in brackets, and the note below."""
 
-    header, *rows = (" & ".join(map(entry, row)) + r" \\" for row in [table.header, *table.rows])
-    columns = "".join("l" if words else "r" for words in table.holds(str))
+    def entry(cell: Cell) -> str:
+        match cell:
+            case None:
+                return "--"
+            case str():
+                return show(cell).translate(LATEX)
+            case (low, high):
+                return f"$[{show(low)}, {show(high)}]$"
+        return show(cell).replace("-", "$-$")
+
+    spreads = [isinstance(name, Qualifier) and name == SD for name in table.header]
+
+    def line(row: Sequence[Cell]) -> str:
+        cells = [
+            (cell, spread)
+            for cell, spread in zip(row, spreads, strict=True)
+            if cell is not None or not spread
+        ]
+        text = "".join((r" $\pm$ " if spread else " & ") + entry(cell) for cell, spread in cells)
+        return text.removeprefix(" & ") + r" \\"
+
+    columns = "".join(
+        "rl"[words] for words, spread in zip(table.holds(str), spreads, strict=True) if not spread
+    )
     lines = [
-        r"% Needs \usepackage{adjustbox,booktabs}, and XeLaTeX or LuaLaTeX for names in other scripts",
+        r"% Needs \usepackage{booktabs,graphicx}, and XeLaTeX or LuaLaTeX for names in other scripts",
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{entry(f'{table.caption} {table.note}'.strip())}}}",
-        r"\begin{adjustbox}{max width=\linewidth}",
+        rf"\caption{{{entry(table.caption)}}}",
+        rf"\label{{tab:{slug(table.name)}}}",
+        r"\smallskip",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
-        header,
+        line(table.header),
         r"\midrule",
-        *rows,
+        *map(line, table.rows),
         r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{adjustbox}",
+        r"\end{tabular}}",
+        rf"\par\smallskip{{\footnotesize {entry(table.note)}\par}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -14,7 +14,7 @@ from fusion_jax.files import atomic
 from fusion_jax.report import answer, canvas, figures, formats, tables
 from fusion_jax.report.figures import Chart
 from fusion_jax.report.formats import Table
-from fusion_jax.report.text import width
+from fusion_jax.report.text import slug, width
 
 SUFFIXES = {"tables": (".csv", ".tex"), "figures": (".svg", ".pdf")}
 PAGE_COLUMNS = 125  # characters of a table's text across the page
@@ -48,13 +48,15 @@ SECTIONS = (
 def write_report(results: Results, out: Path, *, pdf: bool = False) -> None:
     """Write report.html, tables/ (CSV and LaTeX) and figures/ (SVG, and PDF if asked) into `out`."""
     files: dict[str, bytes] = {}
+    data = results["data"]
+    source = f"Data: {data['name']}{' (simulated)' if data['simulated'] else ''}."
     with canvas.style():
         sections = [
             {
                 "title": section.title,
-                "tables": [_add_table(it, files) for make in section.tables for it in make(results)],
+                "tables": [_add_table(it, files, source) for make in section.tables for it in make(results)],
                 "figures": [_add_chart(it, files, pdf) for make in section.figures for it in make(results)],
-                "folded": [_add_table(it, files) for make in section.folded for it in make(results)],
+                "folded": [_add_table(it, files, source) for make in section.folded for it in make(results)],
             }
             for section in SECTIONS
         ]
@@ -89,11 +91,12 @@ def _page(results: Results, sections: list[dict[str, Any]]) -> str:
     )
 
 
-def _add_table(table: Table, files: dict[str, bytes]) -> dict[str, Any]:
+def _add_table(table: Table, files: dict[str, bytes], source: str) -> dict[str, Any]:
+    """A LaTeX table leaves the report for a paper, so it names its `source`."""
     stem = _stem("tables", table.name, files)
     files[f"{stem}.csv"] = formats.as_csv(table).encode("utf-8-sig")  # the mark tells Excel of UTF-8
-    files[f"{stem}.tex"] = formats.as_latex(table).encode()
-    return {"table": table, "file": f"{stem}.csv", "blocks": _blocks(table), "words": table.holds(str)}
+    files[f"{stem}.tex"] = formats.as_latex(table._replace(note=f"{source} {table.note}")).encode()
+    return {"table": table, "file": f"{stem}.csv", "blocks": _blocks(table), "words": _styles(table)}
 
 
 def _add_chart(chart: Chart, files: dict[str, bytes], pdf: bool) -> dict[str, Any]:
@@ -107,6 +110,15 @@ def _add_chart(chart: Chart, files: dict[str, bytes], pdf: bool) -> dict[str, An
     return {"caption": chart.caption, "file": f"{stem}.svg", "image": image, "inches": figure.get_figwidth()}
 
 
+def _styles(table: Table) -> list[str]:
+    """Each column's CSS classes. Only a column of long names wraps, and never to a sliver."""
+    longest = (
+        max(width(it) if isinstance(it, str) else 0 for it in cells)
+        for cells in zip(*table.rows, strict=True)
+    )
+    return ["words long" if size > 14 else "words" if size else "" for size in longest]
+
+
 def _blocks(table: Table) -> list[list[int]]:
     """The columns in blocks that fit a printed page. Headings wrap at spaces, and so do long names."""
     sizes = [
@@ -117,8 +129,8 @@ def _blocks(table: Table) -> list[list[int]]:
 
 
 def _stem(folder: str, name: str, files: dict[str, bytes]) -> str:
-    """A file name that is safe on any system and in LaTeX, and that no other table or figure has."""
-    stem = plain = f"{folder}/" + re.sub(r"[\W_]+", "-", name.lower())[:56].strip("-")
+    """A file name that no other table or figure has."""
+    stem = plain = f"{folder}/{slug(name)}"
     number = 1
     while stem + SUFFIXES[folder][0] in files:
         number += 1

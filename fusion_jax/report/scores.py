@@ -23,6 +23,13 @@ def ladder(results: Results) -> dict[str, Scores]:
     return {split: methods[method] for split, methods in results["splits"].items() if method in methods}
 
 
+def hardest(results: Results) -> str:
+    """The split on which the headline method scores lowest; the headline split unless another is lower."""
+    split = results["headline"]["split"]
+    means = {name: it["windows"]["mean"] for name, it in ladder(results).items() if "windows" in it}
+    return min(means, key=lambda name: (means[name], name != split), default=split)
+
+
 def tested_on(results: Results, split: str) -> str:
     """The split in words, and by name too if another has the same words."""
     words = results["protocols"][split]["description"]

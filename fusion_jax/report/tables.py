@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from fusion_jax.evaluation.results import Estimate, Published, Results, Scores
 from fusion_jax.report import scores as read
-from fusion_jax.report.formats import INTERVAL, SD, Cell, Quoted, Table
+from fusion_jax.report.formats import INTERVAL, SD, Cell, Quoted, QuotedQualifier, Table
+from fusion_jax.report.text import count
 
 
 def _estimate(estimate: Estimate | None) -> list[Cell]:
@@ -59,18 +60,28 @@ def accuracy(results: Results) -> Iterator[Table]:
             (["Recordings", SD, INTERVAL], voted),
             (["Macro F1"], [[read.average(it["macro_f1"])] for it in every]),
         ]
-        note = "SD is the standard deviation over runs. Intervals count recordings or units, never windows."
+        counts = {len(read.finished(it["accuracy"])) for it in every}
+        over = count(counts.pop(), "run") if len(counts) == 1 else "runs"
+        note = (
+            f"SD is the standard deviation over {over}. Intervals count recordings or units, never windows."
+        )
         if paper:
             if read.by_recording(results, name):
                 parts[:2] = parts[1::-1]
-            quoted: list[str] = [Quoted("Published"), Quoted(SD), Quoted("Named")]
+            quoted: list[str] = [Quoted("Published"), QuotedQualifier(SD), Quoted("Named")]
             parts.insert(1, (quoted, [_quote(paper.get(method)) for method in scores]))
             note += " " + read.paper_note(results)
         if any(None in it["accuracy"] for it in every):
             parts.append((["Diverged"], [[it["accuracy"].count(None)] for it in every]))
         header = [heading, *(title for titles, _ in parts for title in titles)]
         rows = [[key, *(cell for _, cells in parts for cell in cells[i])] for i, key in enumerate(scores)]
-        yield Table(f"accuracy-{name}", f"Accuracy (%), {caption}.", header, rows, note)
+        yield Table(
+            f"accuracy-{name}",
+            f"Accuracy (%) on windows and on whole recordings, {caption}.",
+            header,
+            rows,
+            note,
+        )
 
 
 def runs(results: Results) -> Iterator[Table]:
@@ -81,7 +92,7 @@ def runs(results: Results) -> Iterator[Table]:
         ]
         columns = [_fractions(scores["accuracy"]) for scores in methods.values()]
         rows = [[run + 1, *name, *(column[run] for column in columns)] for run, name in enumerate(names)]
-        caption = f"Window accuracy (%) of each run, tested on {protocol['description']}."
+        caption = f"Window accuracy (%) of each run, tested on {read.tested_on(results, split)}."
         yield Table(f"runs-{split}", caption, ["Run", "Fold", "Trial", *methods], rows)
 
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from fusion_jax.errors import printable
 from fusion_jax.evaluation.results import Estimate
 
 
@@ -32,9 +33,9 @@ def listing(names: Iterable[str], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def printable(text: str) -> str:
-    """One line with no control characters, which would steer a terminal or break an SVG file."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]", " ", text)
+def slug(name: str) -> str:
+    """A name that is safe for a file on any system, and in LaTeX."""
+    return re.sub(r"[\W_]+", "-", name.lower())[:56].strip("-")
 
 
 def width(text: str) -> int:

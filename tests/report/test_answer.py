@@ -30,7 +30,7 @@ def test_a_score_that_the_commonest_class_would_reach_is_not_called_a_success():
 
 def test_simulated_data_are_called_simulated():
     assert "(simulated data)" in verdict(made_up.bare())
-    assert "36 real recordings of 2 classes" in details(two_classes([[1, 0], [0, 1]], 0.8))["Tested on"][0]
+    assert "36 real recordings of 2 classes" in details(two_classes([[1, 0], [0, 1]], 0.8))["Data"][0]
 
 
 def test_confusions_are_shares_of_the_true_class_with_the_worst_first():
@@ -46,27 +46,42 @@ def test_the_ladder_lists_every_test_and_the_hardest_one_has_its_mix_up_named():
     said = details(results)
     assert len(said["Each test"]) == 3
     assert said["Each test"][2].endswith("50.0% (95% interval 49.0% to 51.0%), not shown to beat guessing.")
-    assert said["Confused"][-1].startswith(
-        'On the hardest test, an unseen load, "b" is taken for "a" in 90.0%'
-    )
+    assert said["Confused"][-1].startswith('On an unseen load, "b" is taken for "a" in 90.0%')
+    assert verdict(results).endswith("On the hardest test, an unseen load, it gets 50.0% of windows right.")
+
+
+def test_the_test_with_the_most_declining_is_named():
+    results = made_up.bare(methods=["auto"], splits=["recording", "speed", "load"])
+    assert len(details(results)["Declining"]) == 1
+    results["splits"]["speed"]["auto"]["answered"] = {"share": 0.3, "accuracy": 1.0}
+    _, said = details(results)["Declining"]
+    assert said == "On an unseen speed, it answers 30.0% of recordings and is right on 100.0% of those."
+
+
+def test_the_other_methods_are_sorted_by_what_their_intervals_show():
+    results = made_up.bare(methods=["a", "b", "c", "d", "mine"])
+    for pair, gain in zip(results["comparisons"]["paper"], [0.05, -0.05, 0.02, 0.005], strict=True):
+        pair["difference"] = made_up.estimate(gain)
+    assert details(results)["Compared"] == [
+        "mine beats a and c.",
+        "mine is not shown to differ from d: +0.50 points, 95% interval -0.50 to +1.50.",
+        "mine does worse than b: -5.00 points, 95% interval -6.00 to -4.00.",
+    ]
 
 
 @pytest.mark.parametrize(
     ("gain", "claim"), [(0.02, "beats"), (0.01, "is not shown to differ from"), (-0.02, "does worse than")]
 )
-@pytest.mark.parametrize("source", ["sensors", "comparison", "reversed comparison"])
+@pytest.mark.parametrize("source", ["sensors", "comparison"])
 def test_fusion_is_judged_against_the_best_sensor_by_the_interval(gain, claim, source):
     results, best = made_up.bare(), "mcn:velocity"
     if source == "sensors":
         results, best = made_up.full(), "acceleration"
         results["sensors"][best]["fusion_gain"] = made_up.estimate(gain)
-    elif source == "comparison":
-        results["comparisons"]["paper"][3]["difference"] = made_up.estimate(gain)
     else:
-        pair = {"method": best, "baseline": "mdcn", "difference": made_up.estimate(-gain)}
-        results["comparisons"]["paper"][3] = pair
+        results["comparisons"]["paper"][3]["difference"] = made_up.estimate(gain)
     (said,) = details(results)["Fusion"]
-    assert said.startswith(f"Fusion {claim} the best single sensor ({best}, ")
+    assert said.startswith(f'Fusion {claim} the best single sensor ("{best}", ')
     assert f"{100 * gain:+.2f} points, 95% interval {100 * gain - 1:+.2f} to {100 * gain + 1:+.2f}" in said
 
 
@@ -81,9 +96,9 @@ def test_a_sensor_is_credited_or_blamed_only_where_its_interval_excludes_zero():
     for name, adds in [("bad", -0.05), ("idle", 0.005), ("good", 0.05)]:
         results["sensors"][name]["adds"] = made_up.estimate(adds)
     good, bad, idle = details(results)["Each sensor"]
-    assert good.startswith("good adds to the others (+5.00 points")
-    assert bad.startswith("bad drags the others down (-5.00 points")
-    assert idle == "Leaving out idle makes no clear difference."
+    assert good.startswith('"good" adds to the others (+5.00 points')
+    assert bad.startswith('"bad" drags the others down (-5.00 points')
+    assert idle == 'Leaving out "idle" makes no clear difference.'
 
 
 def test_cautions_name_findings_diverged_runs_untrained_classes_and_notes():

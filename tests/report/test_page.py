@@ -44,12 +44,17 @@ def test_names_stay_text_in_the_page_the_figures_and_the_tables(awkward_report):
     page = (awkward_report / "report.html").read_text("utf-8")
     assert "<script" not in page and "<i>" not in page
     assert ">&lt;b&gt;</th>" in page
-    for figure in ("spectra-振动", "t-sne-mine-dense", "confusion-a-b"):
+    for figure in ("spectra-振动", "t-sne-mine", "confusion-a-b"):
         drawing = ElementTree.parse(awkward_report / "figures" / f"{figure}.svg")
         text = " ".join(" ".join(drawing.getroot().itertext()).split())
         assert [name for name in made_up.AWKWARD[:-1] if name not in text] == []
     table = (awkward_report / "tables" / "f1-a-b.csv").read_bytes()
     assert table.startswith(b"\xef\xbb\xbfClass,") and b"\n'=1+1," in table
+
+
+def test_a_latex_table_says_that_its_data_are_simulated(awkward_report):
+    tables = [path.read_text("utf-8") for path in awkward_report.glob("tables/*.tex")]
+    assert tables and all("Data: gearbox (simulated)." in table for table in tables)
 
 
 def test_a_study_in_which_every_run_diverged_says_so(tmp_path):

@@ -96,13 +96,28 @@ def test_latex_escapes_names():
     assert r"{*}{-}{-} & -- \\" in lines
 
 
+def test_latex_joins_a_mean_to_its_deviation():
+    rows = [["a", 0.5, 0.01, (-0.1, 0.6)], ["b", 0.25, None, None]]
+    lines = as_latex(Table("t", "", ["Method", "Mean", SD, INTERVAL], rows)).splitlines()
+    assert r"\begin{tabular}{lrr}" in lines
+    assert r"Method & Mean $\pm$ SD & 95\% interval \\" in lines
+    assert r"a & 50.00 $\pm$ 1.00 & $[-10.00, 60.00]$ \\" in lines
+    assert r"b & 25.00 & -- \\" in lines
+
+
+def test_a_class_called_sd_keeps_its_own_column():
+    (table,) = tables.f1(made_up.bare(classes=["OK", "SD"]))
+    assert list(records(table)[0]) == ["Method", "OK", "SD"]
+    assert "Method & OK & SD" in as_latex(table)
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
 def test_latex_compiles(tmp_path):
     results = made_up.full(classes=[name for name in made_up.AWKWARD if name.isascii()])
     body = "".join(
         as_latex(it) for make in (tables.accuracy, tables.f1, tables.confusion) for it in make(results)
     )
-    preamble = r"\documentclass{article}\usepackage{adjustbox,booktabs}\begin{document}"
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     (tmp_path / "paper.tex").write_text(f"{preamble}\n{body}\\end{{document}}")
     run = subprocess.run(["pdflatex", "-interaction=batchmode", "paper"], cwd=tmp_path, capture_output=True)
     assert run.returncode == 0, (tmp_path / "paper.log").read_text(errors="replace")
