@@ -23,14 +23,14 @@ class Config:
     trials: int = _field(10, "trial i has seed `seed + i`", 1, 10_000)
     seed: int = _field(0, "the first trial's seed", 0, 2**31)
     epochs: int = _field(15, "passes over the training windows", 1, 10_000)
-    learning_rate: float = _field(0.0, "at the first step; 0 takes each network's from its paper", 0, 1e12)
+    learning_rate: float | None = _field(None, "at the first step; by default each network's own", 0, 1e12)
     momentum: float = _field(0.9, "of SGD; 0 is the MDCN paper's literal form", 0, 1)
     alpha: float = _field(0.5, "the MMD's weight in MDCN's loss", 0, 1e12)
     band: float = _field(1000.0, "Hz; the ECNN paper's methods see the spectrum up to here", 1, 1e9)
     sensors: str = _field("", "comma-separated channels")
-    rate: float = _field(0.0, "Hz to resample to; 0 keeps the recordings' rate", 0, 1e9)
+    rate: float | None = _field(None, "Hz to resample to; by default, or with 0, the recordings' own", 0, 1e9)
     window: float = _field(0.2, "seconds", 1e-6, 1e6)
-    hop: float = _field(0.0, "between windows, in windows; 0 spreads them over the recording", 0, 1e6)
+    hop: float | None = _field(None, "between windows, in windows; 0 spreads them over the recording", 0, 1e6)
     train_windows: int = _field(40, "per training recording", 1, 100_000)
     test_windows: int = _field(4, "per test recording", 1, 100_000)
     snr: float = _field(math.inf, "dB of added white noise; inf for none", -100)
@@ -48,7 +48,7 @@ def load_config(paper: str, name: str, overrides: Mapping[str, Any]) -> Config:
     known = built_in(paper)
     if name not in known and not Path(name).is_file():
         raise unknown("config", name, known)
-    given = {**_read(known.get(name, Path(name))), **overrides}
+    given = {**({"dataset": name} if name in known else _read(Path(name))), **overrides}
     dataset = str(given.get("dataset", Config.dataset))
     if dataset not in known:
         raise unknown("dataset", dataset, known)
@@ -67,9 +67,10 @@ def _read(path: Path) -> dict[str, Any]:
 def _checked(name: str, value: Any) -> Any:
     if name not in FIELDS:
         raise unknown("config field", name, FIELDS)
-    kind, limits = type(getattr(Config, name)), FIELDS[name].metadata
+    default, limits = FIELDS[name].default, FIELDS[name].metadata
+    kind: type = float if default is None else type(default)
     if kind is str:
-        items = value if isinstance(value, list) else str(value).split(",")
+        items = value if isinstance(value, list | tuple) else str(value).split(",")
         return ",".join(text for item in items if (text := str(item).strip()))
     try:
         number = kind(str(value))
@@ -80,4 +81,4 @@ def _checked(name: str, value: Any) -> Any:
         raise InputError(
             f"{name} must be {what} from {limits['least']:g} to {limits['most']:g}, not {value!r}"
         )
-    return number
+    return None if default is None and not number else number

@@ -1,7 +1,10 @@
 """The flags that both experiments share."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from absl import app, flags, logging
@@ -13,17 +16,14 @@ from fusion_jax.errors import InputError, short_errors, unknown
 def run_program(paper: str, run: Callable[..., Any], switches: dict[str, str]) -> None:
     """Parse the flags and pass them to `run`. `switches` are its own boolean flags, with their help."""
     own = {"overwrite": "replace a different study in --out", "pdf": "write figures as PDF too", **switches}
-    flags.DEFINE_string(
-        "config", "gearbox", "a name or a TOML file; with no value, lists the names", module_name=sys.argv[0]
-    )
-    flags.DEFINE_string("data", None, "the data set's files, already on disk", module_name=sys.argv[0])
-    flags.DEFINE_string(
-        "out", None, "the results' folder; by default a new one under runs/", module_name=sys.argv[0]
-    )
+    text = partial(flags.DEFINE_string, module_name=sys.argv[0])  # the module whose flags --help lists
+    text("config", "gearbox", "a name or a TOML file; with no value, lists the names")
+    text("data", None, "the data set's files, already on disk")
+    text("out", None, "the results' folder; by default a new one under runs/")
+    for name, field in FIELDS.items():
+        text(f"config.{name}", None, field.metadata["meaning"])
     for name, meaning in own.items():
         flags.DEFINE_bool(name, False, meaning, module_name=sys.argv[0])
-    for name, field in FIELDS.items():
-        flags.DEFINE_string(f"config.{name}", None, field.metadata["meaning"], module_name=sys.argv[0])
 
     def main(_: list[str]) -> None:
         logging.set_verbosity(logging.WARNING)
@@ -31,6 +31,8 @@ def run_program(paper: str, run: Callable[..., Any], switches: dict[str, str]) -
         overrides = {name: flags.FLAGS[f"config.{name}"].value for name in FIELDS}
         run(**given, **{name: value for name, value in overrides.items() if value is not None})
 
+    gc.set_threshold(50_000)  # at the usual 700, the libraries' lasting objects are searched again and again
+    atexit.register(gc.freeze)  # and once more at the exit
     with short_errors():
         app.run(main, flags_parser=lambda argv: _parse(paper, argv))
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+from experiments.config import load_config
 from fusion_jax.data.simulator import CLASSES
 from fusion_jax.evaluation.results import Paper, Published
 
-# Our name ({0} and {1} are the sensors): the paper's name, mean and standard deviation.
+# Our name ({0} and {1} are the built-in config's sensors): the paper's name, mean and standard deviation.
 Rows = Mapping[str, tuple[str, float, float]]
 MDCN: Rows = {
     "cnn:{0}": ("CNN-V", 92.69, 1.152),
@@ -55,9 +56,12 @@ def published(paper: str, dataset: str, sensors: Sequence[str], classes: Sequenc
         note = (
             f"On {theirs} CWRU classes; ours are on {len(classes)}." if theirs else "From other data: CWRU."
         )
+    usual = load_config(paper, dataset, {}).sensors.split(",")
+    if set(sensors) != set(usual):
+        note += f" Ours use {', '.join(sensors)} in place of {' and '.join(usual)}."
     methods: dict[str, Published] = {}
     for ours, (name, mean, std) in rows.items():
-        row = methods[ours.format(*sensors, "")] = {"name": name, "mean": mean / 100, "std": std / 100}
+        row = methods[ours.format(*usual)] = {"name": name, "mean": mean / 100, "std": std / 100}
         if paper == "mdcn" and set(classes) == set(CLASSES):
             row["f1"] = [MDCN_F1[name][CLASSES.index(label)] / 100 for label in classes]
     return {"source": source, "note": note, "metric": metric, "methods": methods}

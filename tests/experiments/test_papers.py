@@ -7,6 +7,7 @@ import pytest
 
 from experiments import ecnn, mdcn, protocols
 from experiments.config import built_in, load_config
+from experiments.published import published
 from experiments.studies import make_study
 from fusion_jax import InputError
 from fusion_jax.evaluation.study import study_table
@@ -52,6 +53,22 @@ def test_a_config_file_changes_its_data_sets_config_and_flags_change_both(tmp_pa
     (tmp_path / "mine.py").write_text("import os")
     with pytest.raises(InputError, match="TOML"):
         load_config("mdcn", str(tmp_path / "mine.py"), {})
+
+
+def test_naming_a_data_set_brings_its_whole_config():
+    assert load_config("mdcn", "gearbox", {"dataset": "phm09"}) == load_config("mdcn", "phm09", {})
+
+
+def test_a_setting_left_to_the_data_is_none_and_not_a_zero():
+    config = load_config("ecnn", "cwru", {"hop": 0, "sensors": ("DE", "BA")})
+    assert (config.learning_rate, config.rate, config.hop, config.sensors) == (None, None, None, "DE,BA")
+
+
+@pytest.mark.parametrize("sensors", [["velocity"], ["velocity", "acceleration"]])
+def test_a_published_score_stays_with_its_own_sensor(sensors):
+    paper = published("mdcn", "gearbox", sensors, ["a", "b"])
+    assert paper["methods"]["cnn:velocity"]["name"] == "CNN-S"
+    assert ("in place of" in paper["note"]) == (len(sensors) == 1)
 
 
 @pytest.mark.parametrize(
