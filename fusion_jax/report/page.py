@@ -96,7 +96,7 @@ def _add_table(table: Table, files: dict[str, bytes], source: str) -> dict[str, 
     stem = _stem("tables", table.name, files)
     files[f"{stem}.csv"] = formats.as_csv(table).encode("utf-8-sig")  # the mark tells Excel of UTF-8
     files[f"{stem}.tex"] = formats.as_latex(table._replace(note=f"{source} {table.note}")).encode()
-    return {"table": table, "file": f"{stem}.csv", "blocks": _blocks(table), "words": _styles(table)}
+    return {"table": table, "file": f"{stem}.csv", "blocks": _blocks(table), "styles": _styles(table)}
 
 
 def _add_chart(chart: Chart, files: dict[str, bytes], pdf: bool) -> dict[str, Any]:

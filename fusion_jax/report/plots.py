@@ -81,10 +81,12 @@ def curves(lines: Mapping[str, Curve], x: str, y: str, diagonal: bool = False) -
     for index, (label, line) in enumerate(lines.items()):
         every = 1 if np.size(line.x) <= 20 else np.size(line.x) // 10
         gaps = np.isnan(np.asarray(line.y)).any()  # a point between two gaps shows only by its marker
-        style = dict(look(line.look), linestyle=line.dashes, markevery=1 if gaps else every)
+        style = look(line.look)
         if line.dashes != "-":
-            del style["marker"]
-        (entries[label],) = axes.plot(line.x, line.y, zorder=3 - index / 100, **style)
+            style.update(marker="", linestyle=line.dashes)
+        (entries[label],) = axes.plot(
+            line.x, line.y, markevery=1 if gaps else every, zorder=3 - index / 100, **style
+        )
     if diagonal:
         (entries["perfect calibration"],) = axes.plot([0, 100], [0, 100], "--", color=GREY, linewidth=0.7)
     axes.grid(axis="y")

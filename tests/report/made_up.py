@@ -151,6 +151,18 @@ def awkward():
     return results | {"title": "<script>alert(1)</script>"}
 
 
+def crowded(sensors=16):
+    """Thirty classes and many sensors, with long names in English and Chinese."""
+    names = [
+        "OUTER RACE OF THE DRIVE-END BEARING, WORN TO A DEPTH OF {} MM",
+        "行星齿轮箱太阳轮断齿故障第{}级",
+    ]
+    places = ["accelerometer on the housing, next to output shaft {}", "电机驱动端振动{}"]
+    channels = [places[i % 2].format(i) for i in range(sensors)]
+    classes, methods = [names[i % 2].format(i) for i in range(30)], [f"cnn:{channels[0]}", "auto"]
+    return full(classes=classes, sensors=channels, methods=methods, folds=3, trials=2, samples=32)
+
+
 def diverge(results, split, method):
     runs = len(results["splits"][split][method]["accuracy"])
     results["splits"][split][method] = {

@@ -8,6 +8,9 @@ import subprocess
 
 import pytest
 
+from fusion_jax.report.page import write_report
+from tests.report import made_up
+
 NAMES = ["chromium", "chromium-browser", "google-chrome", "chrome"]
 BROWSER = next(filter(None, map(shutil.which, NAMES)), None)
 FLAGS = (
@@ -34,8 +37,9 @@ onload = () => {
 
 
 @pytest.mark.skipif(not BROWSER, reason=f"none of {', '.join(NAMES)} is on PATH")
-def test_the_page_is_silent_self_contained_and_fits_a_phone(awkward_report, tmp_path):
-    shutil.copy(awkward_report / "report.html", tmp_path)
+@pytest.mark.parametrize("results", [made_up.awkward, made_up.crowded])
+def test_the_page_is_silent_self_contained_and_fits_a_phone(results, tmp_path):
+    write_report(results(), tmp_path)
     (tmp_path / "probe.html").write_text(PROBE)
     command = [BROWSER, *FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
@@ -46,7 +50,7 @@ def test_the_page_is_silent_self_contained_and_fits_a_phone(awkward_report, tmp_
     )
     messages = re.findall(r'CONSOLE.*?\] "(.*)", source', log)
     assert len(messages) == log.count("CONSOLE") == 1, log
-    figures = len(list(awkward_report.glob("figures/*.svg")))
+    figures = len(list(tmp_path.glob("figures/*.svg")))
     assert json.loads(messages[0]) == {
         "overflow": 0,
         "drawn": figures,

@@ -106,12 +106,9 @@ def test_only_a_method_with_an_mmd_term_has_an_mmd_curve():
 
 
 def test_no_label_leaves_its_figure_with_many_classes_and_long_names():
-    classes = [f"OUTER RACE OF THE DRIVE-END BEARING, WORN TO A DEPTH OF {i} MM" for i in range(30)]
-    sensors = ["accelerometer on the housing, next to the output shaft"]
-    methods = [f"cnn:{sensors[0]}", "auto"]
-    results = made_up.full(classes=classes, sensors=sensors, methods=methods, folds=3, trials=2, samples=32)
+    results = made_up.crowded(sensors=2)
     charts = [chart for section in SECTIONS for make in section.figures for chart in make(results)]
-    assert len(charts) == 14
+    assert len(charts) == 16
     for chart in charts:
         figure = chart.axes.figure
         drawn = figure.get_tightbbox()
