@@ -62,6 +62,8 @@ def _apply(graph: Graph, equation: Any, operands: list[Value]) -> Sequence[Value
         return _run(graph, equation.params[_CALLS[name]], operands)
     if name == "scan":
         return _unroll(graph, equation, operands)
+    if name == "optimization_barrier":
+        return operands
     if name == "iota":
         return [np.asarray(equation.primitive.bind(**equation.params))]
     if name not in RULES:

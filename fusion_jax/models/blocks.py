@@ -10,10 +10,15 @@ import jax.numpy as jnp
 from jax import Array
 
 from fusion_jax.models.convolution import convolve, max_pool
+from fusion_jax.models.products import matmul, settle
 
 Activation = Callable[[Array], Array]
 MULTI_SCALE = ((1, 16), (3, 32), (5, 16))  # (kernel size, features) of each branch
-Dense = partial(nn.Dense, kernel_init=nn.initializers.variance_scaling(1, "fan_in", "normal"))
+Dense = partial(
+    nn.Dense,
+    kernel_init=nn.initializers.variance_scaling(1, "fan_in", "normal"),
+    dot_general=lambda x, kernel, *_, **__: matmul(x, kernel),
+)
 
 
 def leaky_relu(x: Array) -> Array:
@@ -68,11 +73,11 @@ class Head(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, train: bool = False) -> Array:
-        x = self.activation(Dense(self.hidden)(x))
+        x = self.activation(Dense(self.hidden)(settle(x.T).T))
         self.sow("intermediates", "hidden", x)
         if train:
             x = drop_half(self.make_rng("dropout"), x)
-        return Dense(self.classes)(x)
+        return Dense(self.classes)(settle(x))
 
 
 def drop_half(key: Array, x: Array) -> Array:
@@ -84,4 +89,4 @@ def drop_half(key: Array, x: Array) -> Array:
 
 def flatten(x: Array) -> Array:
     """From (batch, length, channels) to (batch, features), channel by channel."""
-    return x.T.reshape(-1, len(x)).T
+    return settle(settle(x.T).reshape(-1, len(x))).T

@@ -5,11 +5,16 @@ XLA's own convolution is many times slower on a CPU, above all in its gradient. 
 they are cut with `split`, whose gradient is one concatenation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
+
+from fusion_jax.models.products import matmul, settle
 
 
 def convolve(x: Array, kernels: Sequence[Array], stride: int = 1) -> Array:
@@ -25,9 +30,9 @@ def convolve(x: Array, kernels: Sequence[Array], stride: int = 1) -> Array:
     channels, length, _ = x.shape
     steps = -(-length // stride)
     pads = [max((steps - 1) * stride + len(kernel) - length, 0) // 2 for kernel in kernels]
-    if channels == 1:
+    if all(channels < kernel.shape[2] for kernel in kernels):  # shift whichever side has fewer channels
         pairs = zip(kernels, pads, strict=True)
-        return jnp.concatenate([_mix(k[:, 0], _frames(x[0], len(k), stride, pad, steps)) for k, pad in pairs])
+        return jnp.concatenate([_mix(k, _frames(x, len(k), stride, pad, steps)) for k, pad in pairs])
 
     # Multiply first and shift afterwards: each tap meets one phase of the stride, so no product is wasted.
     outputs: list[list[Array]] = [[] for _ in kernels]
@@ -47,6 +52,29 @@ def convolve(x: Array, kernels: Sequence[Array], stride: int = 1) -> Array:
     return jnp.concatenate([sum(parts[1:], parts[0]) for parts in outputs])
 
 
+def quick_convolutions() -> AbstractContextManager:
+    """Within it, each plain one-dimensional `flax.linen.Conv` is computed as a matrix product."""
+
+    def intercept(method: Callable, args: Any, kwargs: Any, context: nn.module.InterceptorContext) -> Any:
+        if type(context.module) is nn.Conv and context.module.conv_general_dilated is None:
+            object.__setattr__(context.module, "conv_general_dilated", _like_xla)
+        return method(*args, **kwargs)
+
+    return nn.intercept_methods(intercept)
+
+
+def _like_xla(x: Array, kernel: Array, strides: Sequence[int], padding: Any, **options: Any) -> Array:
+    """`lax.conv_general_dilated` on (batch, length, channels), as `flax.linen.Conv` calls it."""
+    gaps = {*(options["lhs_dilation"] or ()), *options["rhs_dilation"], options["feature_group_count"]}
+    if x.ndim != 3 or gaps != {1} or options["precision"]:
+        return jax.lax.conv_general_dilated(x, kernel, strides, padding, **options)
+    if isinstance(padding, str):
+        padding = jax.lax.padtype_to_pads(x.shape[1:2], kernel.shape[:1], strides, padding)
+    x = jax.lax.pad(x.T, x.dtype.type(0), [(0, 0, 0), (*padding[0], 0), (0, 0, 0)])
+    steps = (x.shape[1] - len(kernel)) // strides[0] + 1
+    return settle(_mix(kernel, _frames(x, len(kernel), strides[0], 0, steps))).T
+
+
 def max_pool(x: Array) -> Array:
     """The larger of each two positions of (channels, length, batch); an odd last one stays as it is."""
     if x.shape[1] % 2:
@@ -56,8 +84,8 @@ def max_pool(x: Array) -> Array:
 
 
 def _mix(weights: Array, x: Array) -> Array:
-    """Weights (inputs, outputs) applied at every position, as one plain matrix product."""
-    return (weights.T @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
+    """Weights (..., outputs) applied at every position, as one plain matrix product."""
+    return matmul(weights.reshape(len(x), -1).T, settle(x).reshape(len(x), -1)).reshape(-1, *x.shape[1:])
 
 
 def _phases(x: Array, stride: int) -> list[Array]:
@@ -72,8 +100,10 @@ def _shift(x: Array, by: int) -> Array:
 
 
 def _frames(x: Array, size: int, stride: int, pad: int, steps: int) -> Array:
-    """From (length, batch) to (size, steps, batch): what the kernel sees at each step."""
-    hops = -(-size // stride)
-    x = jnp.pad(x, ((pad, hops * stride), (0, 0)))[: (steps + hops - 1) * stride]
-    phases = x.reshape(-1, stride, x.shape[-1]).swapaxes(0, 1)
-    return jnp.concatenate([phases[:, hop : hop + steps] for hop in range(hops)])[:size]
+    """What a kernel sees at each step: (size * channels, steps, batch)."""
+    (channels, _, batch), hops = x.shape, -(-size // stride)
+    x = jnp.pad(settle(x), ((0, 0), (pad, hops * stride), (0, 0)))[:, : (steps + hops - 1) * stride]
+    phases = (
+        x.reshape(channels, -1, stride, batch).transpose(2, 0, 1, 3).reshape(stride * channels, -1, batch)
+    )
+    return jnp.concatenate([phases[:, hop : hop + steps] for hop in range(hops)])[: size * channels]

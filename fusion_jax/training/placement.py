@@ -12,6 +12,7 @@ import joblib
 import numpy as np
 from tqdm import tqdm
 
+from fusion_jax.training import backends
 from fusion_jax.training.hosts import gather, is_writer
 
 Function = Callable[[Any, Any], Any]  # (shared, one trial) -> result; pure and hashable
@@ -70,15 +71,14 @@ def _mapped(function: Function, shared: Any, trials: Any) -> Any:
     return jax.tree.map(lambda x: x[None], function(shared, jax.tree.map(lambda x: x[0], trials)))
 
 
+def _compile(function: Function, shared: Any, trials: Any) -> Any:
+    with backends.training():
+        return _jitted().lower(function, shared, trials).compile()
+
+
 @functools.cache
 def _jitted() -> Any:
-    # A GPU otherwise picks its kernels by timing them, and two runs of one seed would differ.
-    options = {"xla_gpu_deterministic_ops": True} if jax.default_backend() == "gpu" else None
-    return jax.jit(_mapped, static_argnums=0, compiler_options=options)
-
-
-def _compile(function: Function, shared: Any, trials: Any) -> Any:
-    return _jitted().lower(function, shared, trials).compile()
+    return jax.jit(_mapped, static_argnums=0, compiler_options=backends.compiler_options())
 
 
 def _stack(trials: Sequence[Any], width: int, device: jax.Device) -> Any:

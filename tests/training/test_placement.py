@@ -41,7 +41,7 @@ def test_threads_and_vmap_agree_with_a_plain_loop(width, one_by_one):
     assert_agree(jax.tree.leaves(results), one_by_one)
 
 
-def test_two_hosts_with_two_devices_each_agree_and_one_writes(tmp_path, one_by_one):
+def test_two_hosts_with_two_devices_each_agree_with_one_and_one_writes(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     env = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2", "JAX_NUM_PROCESSES": "2"}
@@ -54,7 +54,8 @@ def test_two_hosts_with_two_devices_each_agree_and_one_writes(tmp_path, one_by_o
         for host in hosts:
             host.kill()
     assert [path.name for path in tmp_path.iterdir()] == ["0-4.npz"]
-    assert_agree(np.load(tmp_path / "0-4.npz").values(), one_by_one)
+    subprocess.run(command, env=os.environ | {"JAX_PLATFORMS": "cpu"}, check=True)
+    assert_agree(np.load(tmp_path / "0-4.npz").values(), np.load(tmp_path / "0-1.npz").values())
 
 
 @pytest.mark.parametrize(("room", "width"), [(1000, 10), (70, 5), (45, 4), (3, 1)])
