@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +16,7 @@ from fusion_jax.errors import InputError
 from fusion_jax.evaluation.results import Results
 from fusion_jax.evaluation.runs import Sides
 from fusion_jax.evaluation.study import Study
-from fusion_jax.methods.registry import Settings, find_methods
+from fusion_jax.methods.registry import BUILT_IN, Settings, find_methods
 from fusion_jax.training import hosts
 
 
@@ -29,7 +30,8 @@ def make_study(
     settings = Settings(config.epochs, config.learning_rate, config.momentum, config.alpha, config.band)
     names = config.methods.split(",")
     methods = find_methods(names, config.sensors.split(","), settings)
-    leader = paper if paper in methods else list(methods)[-1]
+    own = [name for name in methods if re.split("[+:]", name)[0] not in BUILT_IN and not alphas]
+    leader = own[0] if own else paper if paper in methods else list(methods)[-1]
     if alphas and leader != "mdcn":
         raise InputError("--sweep varies the weight of MDCN's MMD: add mdcn to --config.methods")
     dataset, split, trials = protocols.load(config, None if data is None else Path(data))
@@ -44,7 +46,7 @@ def make_study(
         headline=(split.name, leader),
         trials=trials,
         seed=config.seed,
-        sides=Sides(*(Cutting(config.hop or None, count, snr) for count in counts)),
+        sides=Sides(*(Cutting(config.hop, count, snr) for count in counts)),
         config={**asdict(config), "snr": snr},
         vote=paper_figures["metric"] == "recording_accuracy",
         projections={name: kind for name in methods if (kind := projections.get(name.partition(":")[0]))},

@@ -12,6 +12,7 @@ from fusion_jax.methods.base import Method
 from fusion_jax.methods.classical import Classical
 from fusion_jax.methods.learners import ADABOOST, FOREST, SVM
 from fusion_jax.methods.network import Network
+from fusion_jax.methods.own import OwnNet
 from fusion_jax.methods.stack import Stack
 from fusion_jax.methods.views import LowSpectra, StandardSpectra, Waveforms, fit_scaling, fit_spread
 from fusion_jax.models import CouplingNet, FusionNet, RawNet
@@ -73,7 +74,7 @@ VARIANTS: dict[str, Callable[[Settings], Settings]] = {
     "log": partial(replace, log=True),
     "held-out": partial(replace, held_out=True),
 }
-_BUILT_IN = frozenset(METHODS)
+BUILT_IN = frozenset(METHODS)
 
 
 def add_network(name: str, build: Callable[[int], nn.Module]) -> None:
@@ -81,12 +82,16 @@ def add_network(name: str, build: Callable[[int], nn.Module]) -> None:
 
     Args:
         build: from the number of classes to a Linen module; a module class whose first field is that
-            number will do. The module is called as `module(spectra, train)`, with one (batch, bins) array
-            per sensor, and returns logits. Dropout and batch normalisation work as usual.
+            number will do. The module is called with one (batch, bins) array per sensor and, if it takes
+            one, a flag such as `train` or `deterministic`; it returns logits.
     """
-    if name in _BUILT_IN or not name or set(name) & set(",:+"):
+    if name in BUILT_IN or not name or set(name) & set(",:+"):
         raise InputError(f"{name!r} cannot name a network: choose a new name, without ',', ':' or '+'")
-    METHODS[name] = partial(_like_mdcn, build)
+    if isinstance(build, nn.Module) or (isinstance(build, type) and not issubclass(build, nn.Module)):
+        raise InputError(
+            f"{name}: give a Linen module's class, or a function from the number of classes to a Linen module"
+        )
+    METHODS[name] = partial(_like_mdcn, partial(OwnNet, build))
 
 
 def find_methods(

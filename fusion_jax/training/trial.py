@@ -87,7 +87,7 @@ class Trainer:
             {"params": params, **statistics},
             batch.inputs,
             True,
-            rngs={"dropout": key},
+            rngs=streams(key),
             mutable=[*statistics, "intermediates"],
         )
         total = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels).mean()
@@ -96,6 +96,11 @@ class Trainer:
             losses = {"cross_entropy": total, "mmd": coupling(changed["intermediates"]["coupled"][0])}
             total += alpha * losses["mmd"]
         return total, ({name: changed[name] for name in statistics}, {"total": total, **losses})
+
+
+def streams(key: Array) -> dict[str, Array]:
+    """A network's random keys for one step. Flax draws a stream of any other name from "params"."""
+    return {"dropout": key, "params": jax.random.fold_in(key, 1)}
 
 
 def scale(inputs: Sequence[Any], scaling: Any) -> tuple[Any, ...]:
