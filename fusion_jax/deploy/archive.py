@@ -7,19 +7,18 @@ import math
 import zipfile
 from pathlib import Path
 
-import jax
 import msgspec
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from fusion_jax.data.formats.contents import MAX_CHANNELS
-from fusion_jax.data.windows import Windows
 from fusion_jax.deploy.card import Card
 from fusion_jax.errors import InputError
 from fusion_jax.files import atomic
 from fusion_jax.methods.auto.evidence import rehearse
 from fusion_jax.methods.auto.method import Auto
 from fusion_jax.methods.base import State
+from fusion_jax.methods.batches import answer_shape
 from fusion_jax.methods.registry import METHODS
 
 FORMAT = 1
@@ -98,13 +97,7 @@ def _check(card: Card, state: State) -> None:
         )
     if len(task.layout.sensors) > MAX_CHANNELS or sum(task.layout.lengths) > MAX_WINDOW:
         raise ValueError("too many sensors, or too long a window")
-    signals = tuple(jax.ShapeDtypeStruct((2, length), np.float32) for length in task.layout.lengths)
-    result = jax.eval_shape(
-        lambda state, windows: card.method.predict(state, card.method.view(windows, task), task),
-        state,
-        Windows(signals, jax.ShapeDtypeStruct((2,), np.float32)),
-    )
-    if result.shape != (2, len(task.classes)):
+    if answer_shape(card.method, state, task) != (len(task.classes),):
         raise ValueError("its weights do not fit its classes")
     if isinstance(card.method, Auto):
         rehearse(card.method, state, task)

@@ -1,5 +1,6 @@
 """Applying compiled functions to any number of windows, with few compilations and bounded memory."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -62,6 +63,20 @@ def compute_features(view: View, windows: Windows, task: Task) -> Features:
 
 def probabilities(method: Method, state: State, features: Features, task: Task) -> np.ndarray:
     return in_batches(partial(_predict, method, task, jax.device_put(state)), features)
+
+
+def answer_shape(method: Method, state: State, task: Task) -> tuple[int, ...]:
+    """Of one window's probabilities. Nothing is compiled, and the two functions above reuse the tracing."""
+
+    def batch(row_shapes: Any) -> Any:
+        size = batch_size(sum(math.prod(row.shape[1:]) for row in jax.tree.leaves(row_shapes)))
+        return jax.tree.map(lambda row: jax.ShapeDtypeStruct((size, *row.shape[1:]), row.dtype), row_shapes)
+
+    window = Windows(
+        tuple(np.empty((0, n), np.float32) for n in task.layout.lengths), np.empty(0, np.float32)
+    )
+    features = _view.eval_shape(method.view, task, batch(window))
+    return _predict.eval_shape(method, task, state, batch(features)).shape[1:]
 
 
 @partial(jax.jit, static_argnums=(0, 1))
