@@ -14,6 +14,7 @@ from fusion_jax.evaluation import cache
 from fusion_jax.methods.base import Task
 
 MAX_WINDOWS = 20_000  # more data than this gives is sampled evenly, which keeps memory flat
+HEALTHY = {"healthy", "normal", "ok", "good", "baseline"}  # labels that need no --healthy
 BEARING_WINDOW = 2.0  # seconds: resolves fault frequencies 0.5 Hz apart
 
 
@@ -61,6 +62,8 @@ def prepare(
         raise InputError(f"{name}: fitting needs two or more classes; give each its own label or sub-folder")
     if healthy is not None and healthy not in classes:
         raise unknown("--healthy class", healthy, classes)
+    if healthy is None and len(named := [label for label in classes if label.casefold() in HEALTHY]) == 1:
+        healthy = named[0]
     # A tachometer will not do: its signal does not say how many pulses make a turn.
     if bearing and (still := [r.file for r in recordings if r.rpm is None]):
         raise InputError(f"{still[0]}: --bearing needs the shaft's speed; give --rpm or an rpm column")

@@ -12,6 +12,7 @@ from fusion_jax.mmd import BANDWIDTHS, mmd2
 
 POINTS = 400  # windows in a projection
 EXAMPLE_SAMPLES = 4096
+LIBRARIES = {"t-SNE": "sklearn.manifold", "LDA": "sklearn.discriminant_analysis"}  # slow to import
 
 
 def diagnostics(

@@ -4,8 +4,8 @@ import itertools
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from importlib import metadata
+from functools import cached_property, partial
+from importlib import import_module, metadata
 from typing import Any
 
 import jax
@@ -20,6 +20,7 @@ from fusion_jax.evaluation.results import FORMAT, Data, Paper, Projection, Resul
 from fusion_jax.evaluation.runs import Outcome, Parts, Sides, Trials, plan, under
 from fusion_jax.evaluation.table import Table, build_table
 from fusion_jax.methods.base import Method
+from fusion_jax.methods.own import fingerprint
 from fusion_jax.mmd import BANDWIDTHS
 from fusion_jax.training.hosts import is_writer
 
@@ -59,19 +60,25 @@ class Study:
     def cuttings(self) -> Sides:
         return self.sides or Sides(self.data.cutting, self.data.cutting)
 
+    @cached_property
     def key(self) -> str:
-        settings = (self.data.task, self.splits, list(self.methods), self.trials, self.seed, self.sides)
+        methods = {name: fingerprint(method, self.data.task) for name, method in self.methods.items()}
+        settings = (self.data.task, self.splits, methods, self.trials, self.seed, self.sides)
         return cache.key(self.data.digest, settings, dict(self.config), self.alphas, versions())
 
 
 def run_study(
-    study: Study, parts: Parts = lambda name, compute: compute()
+    study: Study, parts: Parts = lambda name, compute: compute(), needed_later: Sequence[str] = ()
 ) -> tuple[Results, dict[str, Outcome]]:
-    """The results, and for each split the arrays of probabilities.npz."""
+    """The results, and for each split the arrays of probabilities.npz.
+
+    The modules that are `needed_later` are imported while networks train, when Python is otherwise idle.
+    """
+    modules = [*needed_later, *(insight.LIBRARIES[kind] for kind in study.projections.values())]
     data, sides, table = study.data, study.cuttings, study_table(study)
     results: Results = {
         "format": FORMAT,
-        "study": study.key(),
+        "study": study.key,
         "title": study.title,
         "config": dict(study.config),
         "versions": versions(),
@@ -92,6 +99,7 @@ def run_study(
     ) as bar:
         for number, split in enumerate(study.splits):
             trials = plan(table, data.task, split, sides, study.trials, study.seed)
+            trials.job.meanwhile.extend(partial(import_module, name) for name in modules)
             leading, outcomes = split.name == study.headline[0], {}
             for i, (name, method) in enumerate(study.methods.items()):
                 bar.set_description(f"{split.name}: {name}", refresh=False)

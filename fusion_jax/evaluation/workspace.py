@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from fusion_jax.errors import InputError
@@ -16,17 +15,17 @@ PARTS = ".unfinished"
 OUTPUTS = ("results.json", "report.html", "tables", "figures", "probabilities.npz")
 
 
-@dataclass(frozen=True)
 class Workspace:
     """`key` identifies the study: its data, settings and code."""
 
-    out: Path
-    key: str
+    def __init__(self, out: Path, key: str) -> None:
+        self.out, self.key = out, key
+        self._found = self._finished()
 
     def claim(self, overwrite: bool) -> None:
         """Make sure, before any work, that the folder can be written and holds nothing that would be lost."""
         if not on_every_host(not is_writer() or overwrite or self._is_free()):
-            raise InputError(f"{self.out} holds a different study; choose another --out, or add --overwrite")
+            raise self._taken()
         if is_writer():
             (self.out / PARTS / self.key).mkdir(parents=True, exist_ok=True)
 
@@ -40,17 +39,28 @@ class Workspace:
                 save_arrays(path, outcome)
         return outcome
 
+    def confirm(self, overwrite: bool) -> None:
+        """Make sure, before writing, that no other study has ended in the folder meanwhile."""
+        if not overwrite and self._finished() not in (self._found, self.key):
+            shutil.rmtree(self.out / PARTS / self.key, ignore_errors=True)
+            raise self._taken()
+
     def finish(self) -> None:
         shutil.rmtree(self.out / PARTS, ignore_errors=True)
 
+    def _finished(self) -> str | None:
+        """The key of the study whose results are in the folder."""
+        try:
+            return load_results(self.out / "results.json").get("study")
+        except (InputError, OSError):
+            return None
+
     def _is_free(self) -> bool:
-        if (self.out / PARTS / self.key).is_dir():
+        if (self.out / PARTS / self.key).is_dir() or self._found == self.key:
             return True
-        if (self.out / "results.json").is_file():
-            try:
-                return load_results(self.out / "results.json").get("study") == self.key
-            except InputError:
-                return False
         return not any(self.out.glob(f"{PARTS}/*/*.npz")) and not any(
             os.path.lexists(self.out / name) for name in OUTPUTS
         )
+
+    def _taken(self) -> InputError:
+        return InputError(f"{self.out} holds a different study; choose another --out, or add --overwrite")

@@ -89,12 +89,17 @@ class Method(abc.ABC):
 
 @dataclass(frozen=True)
 class Job:
-    """A table of windows and the runs to fit on it. A run's training data may lack a class."""
+    """A table of windows and the runs to fit on it. A run's training data may lack a class.
+
+    Attributes:
+        meanwhile: chores for the time when Python only waits for a compiled program.
+    """
 
     task: Task
     origins: Origins
     features: Mapping[View, Features]
     runs: Sequence[Run]
+    meanwhile: list[Callable[[], Any]] = field(default_factory=list)
     _fitted: dict[Any, Any] = field(default_factory=dict)
 
     def fit(self, method: Method) -> list[State | None]:

@@ -48,7 +48,7 @@ class Network(Method):
         ]
         coupled = self.alpha is not None and len(inputs) > 1
         trainer = Trainer(self.build(len(job.task.classes)), self.recipe, coupled)
-        trained = map_trials(trainer, Data(inputs, job.origins.label), trials)
+        trained = map_trials(trainer, Data(inputs, job.origins.label), trials, meanwhile=job.meanwhile)
         return [
             None if diverged(variables, loss) else {"variables": variables, "scaling": scaling, "loss": loss}
             for (variables, loss), scaling in zip(trained, scalings, strict=True)

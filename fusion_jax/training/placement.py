@@ -16,9 +16,12 @@ from fusion_jax.training import backends
 from fusion_jax.training.hosts import gather, is_writer
 
 Function = Callable[[Any, Any], Any]  # (shared, one trial) -> result; pure and hashable
+Chores = Sequence[Callable[[], Any]]  # for the calling thread, while the others work
 
 
-def map_trials(function: Function, shared: Any, trials: Sequence[Any], width: int | None = None) -> list[Any]:
+def map_trials(
+    function: Function, shared: Any, trials: Sequence[Any], width: int | None = None, meanwhile: Chores = ()
+) -> list[Any]:
     """`[function(shared, trial) for trial in trials]`, as NumPy arrays, from one compiled program.
 
     An accelerator runs `width` trials at once under `vmap`; by default as many as its memory holds. A CPU
@@ -49,17 +52,21 @@ def map_trials(function: Function, shared: Any, trials: Sequence[Any], width: in
 
     if mine:
         program(devices[0])  # once, before the threads all ask for it
-    results = in_threads(run, [mine[i : i + width] for i in range(0, len(mine), width)], workers)
+    results = in_threads(run, [mine[i : i + width] for i in range(0, len(mine), width)], workers, meanwhile)
     like = functools.partial(jax.eval_shape, function, shared, trials[0])
     return gather([result for chunk in results for result in chunk], len(trials), like)
 
 
-def in_threads(function: Callable[[Any], Any], items: Sequence[Any], workers: int | None = None) -> list[Any]:
+def in_threads(
+    function: Callable[[Any], Any], items: Sequence[Any], workers: int | None = None, meanwhile: Chores = ()
+) -> list[Any]:
     """Map a function that releases the interpreter's lock over the cores, with a progress bar."""
     pool = ThreadPoolExecutor(workers or joblib.cpu_count())
     try:
         hidden = None if is_writer() else True
         results = pool.map(function, items)
+        for chore in meanwhile:
+            chore()
         return list(tqdm(results, "  fitting", len(items), leave=False, disable=hidden, smoothing=0, delay=1))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for the queue

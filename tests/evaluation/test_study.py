@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import flax.linen as nn
 import jax
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 from fusion_jax import InputError
+from fusion_jax.cli.publish import publish
 from fusion_jax.data.recording import Channel, Recording, Span
 from fusion_jax.data.splits import ladder
 from fusion_jax.evaluation import table as tables
@@ -86,7 +88,7 @@ def test_the_held_out_stacker_learns_from_recordings_that_its_networks_never_saw
 
 def test_networks_that_methods_share_are_trained_once(monkeypatch):
     calls, real = [], network.map_trials
-    monkeypatch.setattr(network, "map_trials", lambda *arguments: calls.append(1) or real(*arguments))
+    monkeypatch.setattr(network, "map_trials", lambda *a, **k: calls.append(1) or real(*a, **k))
     results, _ = run_study(
         study(
             ["branch", "mcf-cnn", "fcnn", "ecnn"], settings=Settings(epochs=3), projections={"mcf-cnn": "LDA"}
@@ -99,11 +101,12 @@ def test_networks_that_methods_share_are_trained_once(monkeypatch):
 
 class Mine(nn.Module):
     classes: int
+    dropout: float = 0.1
 
     @nn.compact
     def __call__(self, spectra, train):
         x = nn.BatchNorm(not train, momentum=0.5)(nn.Dense(16)(spectra[0]))
-        return nn.Dense(self.classes)(nn.Dropout(0.1)(x, not train))
+        return nn.Dense(self.classes)(nn.Dropout(self.dropout)(x, not train))
 
 
 def test_ones_own_network_joins_and_a_diverged_trial_is_not_averaged(monkeypatch):
@@ -149,7 +152,7 @@ def test_cached_features_are_reused_only_for_the_same_content_and_settings(monke
 
 def test_an_interrupted_study_resumes_and_another_is_refused(tmp_path):
     own = study(["rf", "svm"])
-    workspace, computed = Workspace(tmp_path, own.key()), []
+    workspace, computed = Workspace(tmp_path, own.key), []
 
     def parts(name, compute):
         if name == "0-1" and len(computed) == 1:
@@ -162,7 +165,7 @@ def test_an_interrupted_study_resumes_and_another_is_refused(tmp_path):
         run_study(own, parts)
     for other in (replace(own, seed=1), study(["rf", "svm"], recordings(seed=1))):
         with pytest.raises(InputError, match="--overwrite"):
-            Workspace(tmp_path, other.key()).claim(overwrite=False)
+            Workspace(tmp_path, other.key).claim(overwrite=False)
     workspace.claim(overwrite=False)
     assert run_study(own, parts)[0] == run_study(own)[0]
     assert computed == ["0-0", "interrupt", "0-1"]
@@ -182,3 +185,29 @@ def test_intervals_count_recordings_or_units_and_every_run_has_its_own_seed(colu
     trials = plan(whole_table(own.data, own.methods["svm"].view), own.data.task, split, own.cuttings, 2, 5)
     assert len(set(trials.groups)) == groups
     assert [run.seed for run in trials.job.runs] == list(range(5, 5 + 2 * len(split.folds)))
+
+
+def test_of_two_studies_that_run_into_one_folder_the_slower_is_refused(tmp_path):
+    own = study(["svm"])
+    slower = Workspace(tmp_path, replace(own, seed=1).key)
+    slower.claim(overwrite=False)
+    publish(own, tmp_path)
+    with pytest.raises(InputError, match="different study"):
+        slower.confirm(overwrite=False)
+
+
+@pytest.mark.parametrize(
+    ("labels", "healthy"), [(["Normal", "b", "c"], "Normal"), (["ok", "good", "c"], None)]
+)
+def test_the_healthy_class_is_known_by_its_name_if_that_is_clear(labels, healthy):
+    found = [replace(r, label=labels["abc".index(r.label)]) for r in recordings()]
+    assert prepare("tones", found).task.healthy == healthy
+
+
+def test_an_edited_network_is_a_different_study(monkeypatch):
+    monkeypatch.setattr(registry, "METHODS", dict(registry.METHODS))
+    keys = []
+    for dropout in (0.1, 0.1, 0.2):
+        add_network("mine", partial(Mine, dropout=dropout))
+        keys.append(study(["mine"]).key)
+    assert keys[0] == keys[1] != keys[2]

@@ -70,6 +70,6 @@ def objection(limits: State, blends: np.ndarray, named: int, name: str) -> str |
     if away <= limit:
         return None
     return (
-        f"an unknown fault or operating condition: it departs from the nearest class, {name}, by "
-        f"{away:.2f}, and held-out recordings of that class set the limit at {limit:.2f}"
+        f"an unknown fault or operating condition: it lies {away / limit - 1:.0%} further from the nearest "
+        f"class, {name}, than the limit that known recordings set"
     )
