@@ -18,6 +18,7 @@ from fusion_jax.report.text import listing, two_lines
 MOST = 8  # bars in a figure
 POINTS = 300  # along a curve over time
 BANDS, DECISIVE = 30, 3  # the most bands in a spectrum, and how many of them are marked
+SLIGHT = 0.01  # of the weight of all clues: a band or a clue with less decided nothing
 WIDE = (4.5, 1.6)  # inches, for a spectrum: the most that a phone shows whole
 KINDS = {  # each kind of clue, as an analyst would call it and in plain words
     "relation": ("phase", "the timing between the sensors' signals"),
@@ -28,7 +29,7 @@ KINDS = {  # each kind of clue, as an analyst would call it and in plain words
     "envelope": ("beats", "the rhythm at which it swells and fades"),
     "orders": ("shaft harmonics", "the tones in step with the shaft"),
     "envelope-orders": ("beats per turn", "its rhythm within each turn of the shaft"),
-    "bearing": ("bearing frequencies", "knocks at the rates of a damaged bearing"),
+    "bearing": ("bearing frequencies", "the knocking, or lack of it, at a bearing's fault rates"),
 }
 
 
@@ -50,11 +51,12 @@ def decisive_bands(evidence: Evidence, sensor: str) -> list[tuple[float, float]]
     """The stretches of a sensor's spectrum, in Hz, that speak most for the answer. Neighbours are joined."""
     top = evidence.spectra[sensor].frequency[-1]
     edges = np.asarray(MaxNLocator(BANDS, steps=[1, 2, 2.5, 5]).tick_values(0, top)).clip(max=top)
-    weight = np.zeros(len(edges) - 1)
+    shares = np.zeros(len(edges) - 1)
     for vote in evidence.votes:
         if sensor in vote.sensors and vote.unit == "Hz" and vote.kind != "envelope":  # its Hz are of beats
-            weight += np.histogram(vote.position, edges, weights=vote.bands / len(vote.sensors))[0]
-    chosen = (weight > 0) & (weight >= np.sort(weight)[-DECISIVE])
+            parts = vote.bands / len(vote.sensors) / weight(evidence)
+            shares += np.histogram(vote.position, edges, weights=parts)[0]
+    chosen = (shares >= SLIGHT) & (shares >= np.sort(shares)[-DECISIVE])
     ends = edges[np.flatnonzero(np.diff(chosen, prepend=False, append=False))]
     return [(low, high) for low, high in ends.reshape(-1, 2).tolist()]
 
@@ -82,7 +84,7 @@ def chances(answer: Answer, evidence: Evidence, card: Card) -> Iterator[Chart]:
 
 def clues(evidence: Evidence) -> Iterator[Chart]:
     largest = sorted(evidence.votes, key=lambda vote: -abs(vote.total))[:MOST]
-    largest = [vote for vote in largest if abs(vote.total) >= abs(largest[0].total) / 50]
+    largest[1:] = [vote for vote in largest[1:] if abs(vote.total) >= SLIGHT * weight(evidence)]
     axis, whole = "Share of all evidence (%)", weight(evidence) / 100
     votes = {clue(vote): vote.total / whole for vote in sorted(largest, key=lambda vote: -vote.total)}
     sides = f"Bars to the right speak for {evidence.label}, and bars to the left for {evidence.rival}."

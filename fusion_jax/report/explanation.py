@@ -150,7 +150,8 @@ def _grounds(answer: Answer, evidence: Evidence, card: Card) -> dict[str, list[s
             f"Sensor {sensor} is at {10 ** (compared.louder / 20):.2f} times the level of {reference}."
             for sensor, compared in evidence.spectra.items()
         ],
-        "Over time": [f'"{evidence.label}" comes first in {agreeing:,} of {slices}.'],
+        "Over time": [f'"{evidence.label}" comes first in {agreeing:,} of {slices}.']
+        * (len(answer.starts) > 1),
     }
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fusion_jax.methods.auto.evidence import Envelope
+from fusion_jax.methods.auto.evidence import Envelope, Vote
 from fusion_jax.methods.auto.features import KINDS
 from fusion_jax.report import evidence as figures
 from fusion_jax.report.explanation import Explainer, page
@@ -22,6 +22,13 @@ def test_the_deciding_bands_lie_at_the_tones_that_differ(answer):
         bands = figures.decisive_bands(answer.evidence, sensor)
         assert sum(high - low for low, high in bands) == 3 * 25
         assert all(np.abs(np.mean(band) - tones - shift).min() < 50 for band in bands)
+
+
+def test_no_band_is_marked_where_other_clues_decided(answer):
+    impacts = Vote("impacts", ("x",), 1000 * figures.weight(answer.evidence), np.zeros(0), "", np.zeros(0))
+    assert (
+        figures.decisive_bands(answer.evidence._replace(votes=[impacts, *answer.evidence.votes]), "x") == []
+    )
 
 
 def test_the_page_says_what_why_and_how_loud():
