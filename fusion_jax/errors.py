@@ -52,16 +52,21 @@ def short_errors() -> Iterator[None]:
     except MemoryError:
         _stop(2, "error: out of memory. Use fewer recordings, sensors or trials, or a shorter window")
     except KeyboardInterrupt:
-        _stop(130, "interrupted")
+        _say("interrupted")
+        os._exit(130)  # at once: Python's own ending waits for XLA's compiler, and then crashes under it
     finally:
         sys.unraisablehook = report
 
 
 def _stop(status: int, message: str) -> NoReturn:
+    _say(message)
+    raise SystemExit(status) from None
+
+
+def _say(message: str) -> None:
     lines = "".join(f"{printable(line)}\n" for line in message.splitlines())
     for stream, text in ((sys.stdout, ""), (sys.stderr, lines)):
         try:
             print(text, end="", file=stream, flush=True)
         except OSError:  # or Python would try once more as it exits, and fail with a status of its own
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    raise SystemExit(status) from None
