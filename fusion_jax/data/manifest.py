@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from fusion_jax.data import sheet
@@ -38,10 +38,8 @@ class Entry:
 
 def is_manifest(path: Path) -> bool:
     """Whether a text file is a list of files rather than a recording."""
-    with path.open("rb") as file:
-        head = file.read(cells.SNIFFED)
     try:
-        return sheet.lists_files(head)
+        return sheet.lists_files(cells.head(path))
     except InputError:
         return False
 
@@ -69,7 +67,22 @@ def _grouped(rows: list[Row]) -> list[list[Row]]:
             groups.setdefault(("recording", name) if name else ("file", file), []).append(row)
         elif first.cells != row.cells:
             raise InputError(f"lines {first.line} and {row.line} both list {file}, and differ. Remove one")
-    return list(groups.values())
+    return _in_one_order(list(groups.values()))
+
+
+def _in_one_order(groups: list[list[Row]]) -> list[list[Row]]:
+    """Rows number the sensors, so rows that folders or extensions tell apart keep their first order."""
+
+    def kind(row: Row) -> tuple[str, str]:
+        file = PurePosixPath(row.cells["file"].lower())
+        return str(file.parent), file.suffix
+
+    orders: dict[frozenset[tuple[str, str]], list[tuple[str, str]]] = {}
+    for rows in groups:
+        by_kind = {kind(row): row for row in rows}
+        if len(by_kind) == len(rows):
+            rows[:] = [by_kind[each] for each in orders.setdefault(frozenset(by_kind), list(by_kind))]
+    return groups
 
 
 def _quantity(row: Row, column: str, unit: str) -> float | None:

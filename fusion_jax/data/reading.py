@@ -6,13 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from fusion_jax.data import formats, spool
 from fusion_jax.data.axes import ROUNDING, without_axes
 from fusion_jax.data.formats import names
 from fusion_jax.data.formats.contents import Column, Contents
-from fusion_jax.data.recording import Channel, Problem, Recording, Samples
+from fusion_jax.data.recording import Channel, Problem, Recording
 from fusion_jax.errors import InputError
 
 
@@ -46,7 +44,7 @@ def read_file(path: Path, file: str, *, rate: float | None, listed_rate: float |
         name: Channel(column.samples, float(own), column.unit)
         for name, column, own in zip(_unique_names(columns), columns, rates, strict=True)
     }
-    if empty := [name for name, channel in channels.items() if _is_empty(channel.samples)]:
+    if empty := [name for name, channel in channels.items() if spool.is_empty(channel.samples)]:
         notes.append(names.left_out(empty, "without any value"))
         channels = {name: channel for name, channel in channels.items() if name not in empty}
     if not channels:
@@ -102,10 +100,6 @@ def _with_units(columns: Sequence[Column]) -> list[Column]:
         for column, (name, unit) in zip(columns, parts, strict=True)
         if len(column.samples)
     ]
-
-
-def _is_empty(samples: Samples) -> bool:
-    return math.isnan(samples[:1][0]) and all(np.isnan(block).all() for block in spool.blocks(samples))
 
 
 def _rates(columns: list[Column], rate: float | None, listed: float | None) -> list[float]:

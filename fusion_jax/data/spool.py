@@ -96,6 +96,11 @@ def blocks(samples: Samples) -> Iterator[np.ndarray]:
     return (samples[start : start + BLOCK] for start in range(0, len(samples), BLOCK))
 
 
+def is_empty(samples: Samples) -> bool:
+    """Whether every sample is missing."""
+    return bool(np.isnan(samples[:1]).all()) and all(np.isnan(block).all() for block in blocks(samples))
+
+
 def gather(pieces: Iterable[tuple[int, np.ndarray]], count: int) -> list[Samples]:
     """Join (channel, block) pairs into `count` signals, which go to disk if they pass FILE_BUDGET."""
     held: list[list[np.ndarray]] = [[] for _ in range(count)]

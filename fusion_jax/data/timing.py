@@ -14,17 +14,22 @@ class Timing(NamedTuple):
     """How an axis runs.
 
     Attributes:
-        rate: samples per unit of the axis.
+        rate: samples per unit of the axis, give or take the relative `tolerance`.
         whole: whether its steps are whole numbers, as a counter's are.
         even: whether it keeps to a straight line, as no drifting sensor does.
         first_gap: the row after the first gap, counted from 1.
     """
 
     rate: float
+    tolerance: float
     whole: bool
     even: bool
     gaps: int
     first_gap: int
+
+    def hertz(self, seconds: float) -> float:
+        """The roundest rate that fits, if one unit of the axis lasts this many seconds."""
+        return round_rate(self.rate / seconds, self.tolerance)
 
 
 def rises(axis: Samples) -> bool:
@@ -58,7 +63,7 @@ def measure(axis: Samples) -> Timing | None:
     if span <= 0 or gaps > count / 10 or spread > span / 4:
         return None
     tolerance = min((gaps + 1) * min(spread / span, 2 / count + 1e-4), 0.01) + 1e-9
-    return Timing(round_rate(count / span, tolerance), bool(whole), even, gaps, first_gap)
+    return Timing(count / span, tolerance, bool(whole), even, gaps, first_gap)
 
 
 def _is_straight(steps: np.ndarray) -> bool:

@@ -18,7 +18,15 @@ NOISE = np.random.default_rng(0).normal(size=ROWS)
 def read(tmp_path):
     def saved_and_read(first, header="", form="%.9f", rate=None):
         path = tmp_path / "run.csv"
-        np.savetxt(path, np.c_[first, NOISE[: len(first)]], [form, "%.6f"], ",", header=header, comments="")
+        np.savetxt(
+            path,
+            np.c_[first, NOISE[: len(first)]],
+            [form, "%.6f"],
+            ",",
+            header=header,
+            comments="",
+            encoding="utf-8",
+        )
         return read_recording(path, rate)
 
     return saved_and_read
@@ -38,6 +46,15 @@ def rates(recording):
         ("Time (ms),x", STEPS / 25.6, "%.3f"),
         ("time_us,x", STEPS / 0.0256, "%d"),
         ("timestamp,x", 1.7e9 + STEPS / 25_600, "%.6f"),
+        ("timestamp,x", 1.7e12 + STEPS / 25.6, "%.3f"),
+        ("timestamp,x", 1.7e12 + STEPS / 25.6, "%d"),
+        ("timestamp,x", 1.7e15 + STEPS / 0.0256, "%d"),
+        ("time,x", 1.7e18 + STEPS * 39_062.5, "%d"),
+        ("time,x", 45_413.5 + STEPS / 25_600 / 86_400, "%.11f"),
+        ("Time since start in ms,x", STEPS / 25.6, "%.3f"),
+        ("时间(毫秒),x", STEPS / 25.6, "%.3f"),
+        ("时间\uff08ms\uff09,x\uff08g\uff09", STEPS / 25.6, "%.3f"),
+        ("time,x\n-,g", STEPS / 25_600, "%.9f"),
         ("time,x\nms,g", STEPS / 25.6, "%.5f"),
     ],
 )
@@ -82,6 +99,23 @@ def test_a_counter_is_neither_a_sensor_nor_a_rate(read, header):
 )
 def test_a_sensor_that_drifts_is_no_time_column(read, name, values):
     assert rates(read(values, f"{name},x", rate=50)) == {name.split()[0]: 50, "x": 50}
+
+
+@pytest.mark.parametrize(
+    ("header", "axis"), [("Time (h),x", STEPS / 3.6e6), ("timestamp,x", 1.7e9 + 1000 * STEPS)]
+)
+def test_an_axis_in_an_unknown_unit_gives_no_rate(read, header, axis):
+    assert rates(read(axis, header, rate=1000)) == {"x": 1000}
+
+
+def test_seconds_since_midnight_are_no_spreadsheet_date(read):
+    assert rates(read(45_413 + STEPS / 25_600, "time,x")) == {"x": 25_600}
+
+
+@pytest.mark.parametrize("name", ["Frequency", "freq [Hz]"])
+def test_a_spectrum_is_refused(read, name):
+    with pytest.raises(InputError, match="holds a spectrum"):
+        read(STEPS / 2, f"{name},x", rate=50)
 
 
 def test_the_users_rate_shows_that_an_axis_counts_milliseconds(read):

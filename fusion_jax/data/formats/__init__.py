@@ -10,6 +10,7 @@ MODULES = {
     ".csv": "text",
     ".tsv": "text",
     ".txt": "text",
+    ".lvm": "text",
     ".mat": "matlab",
     ".npy": "arrays",
     ".npz": "arrays",

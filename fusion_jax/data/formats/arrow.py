@@ -1,7 +1,14 @@
-"""Arrow columns as NumPy arrays. Arrow's own conversion imports pandas, which doubles the start-up time."""
+"""To and from Arrow's memory. Its own conversion to NumPy imports pandas, which doubles the start-up time."""
 
 import numpy as np
 import pyarrow as pa
+
+
+def copied(data: bytes | np.ndarray) -> pa.Buffer:
+    """Bytes in Arrow's own memory. Its threads abort the process if they release Python's during exit."""
+    buffer = pa.allocate_buffer(len(data))
+    pa.FixedSizeBufferWriter(buffer).write(data)
+    return buffer
 
 
 def values(column: pa.Array, dtype: np.dtype | type) -> np.ndarray:

@@ -4,30 +4,40 @@ import csv
 import math
 import re
 import unicodedata
+from pathlib import Path
 
 import charset_normalizer
 
 from fusion_jax.errors import InputError
 
 BLANKS = " "  # as a separator: any run of blanks and tabs
-SNIFFED = 8192  # bytes that show a file's encoding and header
+_HEAD = 8192  # bytes that show a file's encoding and header
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
+_UNIT_SIGN = re.compile(r"/s²|°[CF]|\b\d*µ[a-zA-Z]\b")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:[,' \u2019]\d{3})+(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:[.' \u2019]\d{3})+(?:,\d*)?"),
 }
 
 
+def head(path: Path) -> bytes:
+    """A file's first bytes. They end after a blank or punctuation, and so never within a character."""
+    with path.open("rb") as file:
+        data = file.read(_HEAD)
+    return cut[0] if len(data) == _HEAD and (cut := re.match(rb"(?s)(?:..)*.[\0-/]", data)) else data
+
+
 def encoding_of(data: bytes) -> str:
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
+    """The likeliest encoding. By statistics alone, the ² of a lone m/s² is half a Chinese character."""
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0)
+    if not matches:
         raise InputError("not text in a known encoding. Save it as CSV in UTF-8")
-    return match.encoding
+    return max(matches, key=lambda m: (m.encoding == "utf_8", bool(_UNIT_SIGN.search(str(m))))).encoding
 
 
-def lines(data: bytes, encoding: str) -> list[str]:
-    """The lines, without their ends, byte-order marks or the Ctrl-Z that old programs close a file with."""
-    return [line.decode(encoding, "replace").strip("\ufeff\x1a") for line in data.splitlines()]
+def lines(data: bytes) -> list[str]:
+    """The lines of UTF-8, without their ends, byte-order marks or the Ctrl-Z that old programs end with."""
+    return [line.decode(errors="replace").strip("\ufeff\x1a") for line in data.splitlines()]
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -55,6 +65,15 @@ def number(cell: str, decimal: str) -> float | None:
         return float(cell.replace(decimal, "."))
     except ValueError:
         return None
+
+
+def is_number(cell: str) -> bool:
+    """Whether this is a number with either decimal mark."""
+    return number(cell, ".") is not None or number(cell, ",") is not None
+
+
+def is_fraction(cell: str) -> bool:
+    return ("." in cell or "," in cell) and is_number(cell)
 
 
 def is_ambiguous(cell: str) -> bool:

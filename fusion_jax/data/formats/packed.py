@@ -33,6 +33,7 @@ def array(
     return variables.Array(shape, blocks)
 
 
+@np.errstate(over="ignore")
 def _block(file: IO[bytes], dtype: np.dtype, field: str | None, shape: tuple[int, int]) -> np.ndarray:
     """The next rows. They are narrowed piece by piece, while each is still in the processor's cache."""
     step = max(_PIECE // (shape[1] * dtype.itemsize), 1)
@@ -44,6 +45,5 @@ def _block(file: IO[bytes], dtype: np.dtype, field: str | None, shape: tuple[int
         piece = piece[field] if field else piece
         if start == 0:
             block = np.empty(shape, float if len(piece) < 4096 or needs_double(piece).any() else np.float32)
-        with np.errstate(over="ignore"):
-            block[start : start + step] = piece
+        block[start : start + step] = piece
     return block

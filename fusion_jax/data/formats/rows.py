@@ -15,7 +15,7 @@ _WORD = re.compile(r'[\s"]*(?!nan|n/?a\b)[^\W\d]', re.IGNORECASE)
 _COMMENT = re.compile(r"\s*(?:#(?![A-Z/]+[!?A0])|%|//)")  # but #N/A and #DIV/0! are a spreadsheet's holes
 
 
-def parse(data: bytes, encoding: str, table: Layout) -> tuple[np.ndarray, np.ndarray]:
+def parse(data: bytes, table: Layout) -> tuple[np.ndarray, np.ndarray]:
     """The values, as (fields, rows) with NaN for whatever is no number, and which rows are empty."""
     table = table._replace(decimal=table.decimal or _late_mark(data, table.separator))
     try:
@@ -23,7 +23,7 @@ def parse(data: bytes, encoding: str, table: Layout) -> tuple[np.ndarray, np.nda
     except pa.ArrowInvalid:
         fields = [field._replace(position=i) for i, field in enumerate(table.fields)]
         tidy = table._replace(separator="\t", decimal=".", width=len(fields), fields=fields)
-        if text := _tidied(cells.lines(data, encoding), table):
+        if text := _tidied(cells.lines(data), table):
             return _parse_regular(text.encode(), tidy)
         return np.empty((len(fields), 0)), np.empty(0, bool)
 
@@ -41,7 +41,7 @@ def _parse_regular(data: bytes, table: Layout) -> tuple[np.ndarray, np.ndarray]:
     width = table.width + (by_blanks and data[:4096].splitlines()[0][-1:].isspace())
     types = {str(field.position): pa.string() if field.clock else pa.float64() for field in table.fields}
     parsed = csv.read_csv(
-        pa.py_buffer(_mark_ends(data) if by_blanks else data),
+        arrow.copied(_mark_ends(data) if by_blanks else data),
         csv.ReadOptions(block_size=max(_PIECE, 2048 * width), column_names=[*map(str, range(width))]),
         csv.ParseOptions(
             delimiter=_END if by_blanks else table.separator,
@@ -72,7 +72,8 @@ def _clock_seconds(column: pa.Array) -> np.ndarray:
     """Seconds since midnight."""
     import pyarrow.compute as pc
 
-    hours, minutes, seconds = pc.extract_regex(pc.replace_substring(column, ",", "."), CLOCK).flatten()
+    hours, minutes, seconds = pc.extract_regex(column, CLOCK).flatten()
+    seconds = pc.replace_substring(pc.replace_substring(seconds, ",", "."), ":", ".")
     hours, minutes, seconds = (arrow.numbers(part.cast(pa.float64())) for part in (hours, minutes, seconds))
     return 3600 * hours + 60 * minutes + seconds
 
@@ -100,7 +101,7 @@ def _tidied(lines: list[str], table: Layout) -> str:
 
 def _tidied_row(line: str, table: Layout) -> list[str]:
     row = cells.split(line, table.separator)
-    if not any(row) and line != '""':
+    if (not any(row) and line != '""') or row[0] in table.titles:
         return [""] * len(table.fields)
     if table.separator == cells.BLANKS and len(row) < table.width:
         row = []  # nothing shows which of its cells is missing

@@ -48,9 +48,8 @@ def _is_signal(channel: TdmsChannel) -> bool:
 
 def _rate(channel: TdmsChannel) -> float | None:
     step, unit = channel.properties.get("wf_increment"), _step_unit(channel)
-    if (
-        not isinstance(step, int | float) or not step > 0 or (step == 1 and not unit)
-    ):  # 1 is LabVIEW's "unset"
+    is_unset = step == 1 and not unit  # as LabVIEW leaves it
+    if not isinstance(step, int | float) or not step > 0 or is_unset:
         return None
     return names.round_rate(1 / step / names.SECONDS.get(unit, 1), 1e-7)
 

@@ -1,22 +1,25 @@
 """Text tables, read in blocks: CSV, TSV and columns set apart by blanks."""
 
+import codecs
 import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-import pyarrow as pa
 
+from fusion_jax.data.ahead import work_ahead
 from fusion_jax.data.formats import cells, layout, names, rows
 from fusion_jax.data.formats.contents import Column, Contents, check_size, gather_rows, narrow_columns
 from fusion_jax.errors import InputError
 
 _BLOCK = 2 << 20  # bytes read at a time
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_NUMBER_CELL = re.compile(r"\d[.,]\d|(?:^|[,;|\t]) *[+-]?\d+ *(?:$|[,;|\t])")
 _MAX_HOLE = 1 << 24  # cells in a run of rows without any number
 _MAX_FOOTER = 10  # lines below the table that are not worth a mention
 _HALF_DAY = 43_200  # clocks start again at noon or at midnight
@@ -29,17 +32,17 @@ class _Tally:
     rows: int = 0
     empty_rows: int = 0
     footer: int = 0
-    first_hole: str = ""
+    first_hole: tuple[int, layout.Field] | None = None
 
 
 def read(path: Path) -> Contents:
-    with path.open("rb") as file:
-        encoding, chunks = _chunks(file)
+    with _open(path) as file:
+        chunks = _chunks(file)
         first = next(chunks)
         head = _head(first)
-        table = layout.find(cells.lines(b"".join(head), encoding))
+        table = layout.find(cells.lines(b"".join(head)))
         body = itertools.chain([first[sum(map(len, head[: table.start])) :]], chunks)
-        parsed = (rows.parse(chunk, encoding, table) for chunk in body if chunk)
+        parsed = (job.result() for job in work_ahead(partial(rows.parse, table=table), filter(None, body)))
         tally = _Tally()
         blocks = (narrow_columns(block.T) for block in _blocks(parsed, table, tally))
         signals = gather_rows(blocks, len(table.fields))
@@ -49,39 +52,36 @@ def read(path: Path) -> Contents:
     ]
     notes = [names.left_out(table.skipped, "columns of text")] if table.skipped else []
     if tally.first_hole:
-        notes.append(("missing", tally.first_hole))
+        row, field = tally.first_hole
+        hole = f"column {field.name or field.position + 1} has no number in row {row} of the table"
+        notes.append(("missing", hole + (", its last, so it may be cut short" if row == tally.rows else "")))
     if tally.footer > _MAX_FOOTER:
         notes.append(("left-out", f"left out the last {tally.footer:,} rows, which hold no numbers"))
     if tally.empty_rows:
-        notes.append(("gap", f"skipped {tally.empty_rows} empty row(s) between the samples"))
+        notes.append(("gap", f"skipped {tally.empty_rows} empty or header row(s) between the samples"))
     return Contents(columns, notes=notes)
 
 
 def holds_prose(path: Path) -> bool:
     """Whether most of a file's lines are words, as in someone's notes."""
-    with path.open("rb") as file:
-        encoding, chunks = _chunks(file)
-        head = cells.lines(b"".join(_head(next(chunks, b""))), encoding)
-    lines = [line for line in head if line.strip()][-layout.SAMPLE :]
-    wordy = sum(
-        len(re.findall(r"[^\W\d]", line[:200])) > len(re.findall(r"\d", line[:200])) for line in lines
-    )
-    columns_of_numbers = len(lines) == layout.SAMPLE and all(re.search(r"\d[.,]\d", line) for line in lines)
+    with _open(path) as file:
+        head = cells.lines(b"".join(_head(file.read(_BLOCK))))
+    lines = [line[:200] for line in head if line.strip()][-layout.SAMPLE :]
+    wordy = sum(len(re.findall(r"[^\W\d]", line)) > len(re.findall(r"\d", line)) for line in lines)
+    columns_of_numbers = len(lines) == layout.SAMPLE and all(map(_NUMBER_CELL.search, lines))
     return bool(lines) and 2 * wordy >= len(lines) and not columns_of_numbers
 
 
-def _chunks(file: BinaryIO) -> tuple[str, Iterator[bytes]]:
-    """The file in blocks of whole lines, and their encoding, in which digits and line ends are ASCII."""
-    encoding = cells.encoding_of(file.read(cells.SNIFFED))
-    file.seek(0)
-    if encoding == "utf_16":
-        return "utf_8", _whole_lines(pa.transcoding_input_stream(pa.PythonFile(file, "r"), encoding, "utf_8"))
-    return encoding, _whole_lines(file)
+def _open(path: Path) -> BinaryIO:
+    """The file as UTF-8, which is what Arrow parses."""
+    encoding, file = cells.encoding_of(cells.head(path)), path.open("rb")
+    return file if encoding == "utf_8" else codecs.EncodedFile(file, "utf_8", encoding, "replace")
 
 
-def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    """The file in blocks of whole lines."""
     rest = b""
-    while len(data := file.read(_BLOCK)) == _BLOCK:
+    while len(data := file.read(_BLOCK)) >= _BLOCK:
         end = data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1
         if not end:
             raise InputError(f"has a line of over {_BLOCK >> 20} MiB. Save one row per sample")
@@ -138,13 +138,13 @@ def _run_on(seconds: np.ndarray, last: float) -> float:
     return unwrapped[-1] if len(unwrapped) else last
 
 
-def _first_hole(values: np.ndarray, table: layout.Layout, rows_before: int) -> str:
+def _first_hole(
+    values: np.ndarray, table: layout.Layout, rows_before: int
+) -> tuple[int, layout.Field] | None:
+    """The row, counted from 1, and the field of the first missing value."""
     holes = ~np.isfinite(values)
     holes[holes.all(axis=1)] = False  # a column that was never filled in
     if not holes.any():
-        return ""
+        return None
     row = int(holes.any(axis=0).argmax())
-    field = table.fields[int(holes[:, row].argmax())]
-    return (
-        f"column {field.name or field.position + 1} has no number in row {rows_before + row + 1} of the table"
-    )
+    return rows_before + row + 1, table.fields[int(holes[:, row].argmax())]

@@ -59,7 +59,7 @@ def _rate(history: dict[str, Any]) -> tuple[float | None, int]:
     seconds = names.SECONDS.get(history["abscissa_axis_units_lab"].lower(), 1)
     if history["abscissa_spacing"] == 0:
         found = timing.measure(history["x"][: history["num_pts"]])
-        return (found.rate / seconds, found.gaps) if found else (None, 0)
+        return (found.hertz(seconds), found.gaps) if found else (None, 0)
     step = history["abscissa_inc"] * seconds
     return (names.round_rate(1 / step, _PRINTED) if step > 0 else None), 0
 

@@ -60,6 +60,8 @@ NAMED = {
     "R": lambda x: ['"a" "b" "c"', *(f'"{i + 1}" {row}' for i, row in enumerate(lines(x, " ")))],
     "labels": lambda x: ["state,a,b,c", *(f"worn,{row}" for row in lines(x))],
     "stray quote": lambda x: ["a,b,c,note", *lines(x[:9], end=","), *lines(x[9:], end=',"5 bolt')],
+    "header again": lambda x: ["a,b,c", *lines(x[:250]), "a,b,c", *lines(x[250:])],
+    "row numbers last": lambda x: ["a,b,c,index", *(f"{row},{i}" for i, row in enumerate(lines(x)))],
     "never filled": lambda x: ["a,b,c,Comment", *lines(x, end=",")],
 }
 UNNAMED = {
@@ -90,6 +92,33 @@ def test_encodings_and_line_ends(read, signals, table_of, either_way, newline, e
     recording = read(["côté,b,c", "m/s²,g,°C", *lines(signals)], newline=newline, encoding=encoding)
     units = {name: channel.unit for name, channel in recording.channels.items()}
     assert units == {"côté": "m/s²", "b": "g", "c": "°C"}
+    np.testing.assert_array_equal(table_of(recording), signals.astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding", "expected"),
+    [
+        ("a [m/s²],T [°C],c", "cp1252", {"a": "m/s²", "T": "°C", "c": ""}),
+        ("a [µm],b,c", "cp1252", {"a": "µm", "b": "", "c": ""}),
+        ("振动,声音,电流(A)", "gb18030", {"振动": "", "声音": "", "电流": "A"}),
+    ],
+)
+def test_a_few_bytes_show_the_encoding(read, signals, header, encoding, expected):
+    channels = read([header, *lines(signals)], encoding=encoding).channels
+    assert {name: channel.unit for name, channel in channels.items()} == expected
+
+
+@pytest.mark.parametrize("name", ["x", "xx", "xxx"])
+def test_the_encoding_is_judged_on_whole_characters(read, signals, name):
+    recording = read([f"振动,{name},c,状态", *lines(signals, end="," + "正常" * 30)])
+    assert list(recording.channels) == ["振动", name, "c"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_stray_byte_at_the_end_spoils_nothing(tmp_path, signals, table_of, either_way, encoding):
+    text = "\n".join(["a [m/s²],b,c", *lines(signals, form="{:.12f}"), ""])
+    (tmp_path / "run.csv").write_bytes(text.encode(encoding) + b"\x81")
+    recording = read_recording(tmp_path / "run.csv", 100)
     np.testing.assert_array_equal(table_of(recording), signals.astype(np.float32))
 
 
