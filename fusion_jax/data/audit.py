@@ -48,6 +48,8 @@ def audit(recordings: Sequence[Recording], selection: Selection) -> list[Problem
         *copy_problems(recordings, groups),
         *_incomplete(recordings, selection),
         *_mixed_rates(recordings, selection),
+        *_mixed_units(recordings, selection),
+        *_uneven_lengths(recordings, selection),
         *_duplicated(recordings, selection),
     ]
     for name in (*selection.sensors, *selection.left_out):
@@ -75,6 +77,7 @@ def _incomplete(recordings: Sequence[Recording], selection: Selection) -> Iterat
         usable(recordings, selection)
     except InputError as error:
         yield Problem("no-sensors", (), f"Nothing can be fitted: {error}.")
+        return
     for name in (*selection.sensors, *selection.left_out):
         lacking = tuple(recording.file for recording in recordings if name not in recording.channels)
         if lacking and selection.left_out.get(name, MISSING).startswith(MISSING):
@@ -99,6 +102,26 @@ def _mixed_rates(recordings: Sequence[Recording], selection: Selection) -> Itera
             "All are brought to one rate and one band limit."
         )
         yield Problem("mixed-rates", files[key], message)
+
+
+def _mixed_units(recordings: Sequence[Recording], selection: Selection) -> Iterator[Problem]:
+    """Loading converts what it can, so units that still differ measure different things."""
+    for name in selection.sensors:
+        stated = {r.file: c.unit for r in recordings if (c := r.channels.get(name)) and c.unit}
+        if len(counts := Counter(stated.values())) > 1:
+            odd = tuple(file for file, unit in stated.items() if unit != counts.most_common(1)[0][0])
+            message = f"Channel {name} is in {listed(counts)}, which no factor converts: see {listed(odd)}."
+            yield Problem("mixed-units", odd, message)
+
+
+def _uneven_lengths(recordings: Sequence[Recording], selection: Selection) -> Iterator[Problem]:
+    lengths = {
+        r.file: [c.seconds for n, c in r.channels.items() if n in selection.sensors] for r in recordings
+    }
+    if uneven := {file: own for file, own in lengths.items() if own and min(own) < 0.8 * max(own)}:
+        examples = listed(f"{file} ({min(own):.3g} and {max(own):.3g} s)" for file, own in uneven.items())
+        message = f"The sensors differ in length in {examples}. Only the time that all cover is used."
+        yield Problem("uneven-lengths", tuple(uneven), message)
 
 
 def _duplicated(recordings: Sequence[Recording], selection: Selection) -> Iterator[Problem]:

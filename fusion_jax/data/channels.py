@@ -83,7 +83,13 @@ def usable(recordings: Sequence[Recording], selection: Selection) -> list[Record
     """The recordings that have every chosen sensor. The audit names the others."""
     if not selection.sensors:
         reasons = listed(f"{name} ({reason})" for name, reason in selection.left_out.items())
-        raise InputError(f"no channel is left as a model input: {reasons}. Name the inputs with --sensors")
+        is_scattered = all(reason.startswith(MISSING) for reason in selection.left_out.values())
+        fix = (
+            "If several files hold one run, list them in a manifest with a recording column"
+            if is_scattered
+            else "Name the inputs with --sensors"
+        )
+        raise InputError(f"no channel is left as a model input: {reasons}. {fix}")
     return _having(recordings, selection.sensors)
 
 

@@ -34,10 +34,10 @@ def giveaways(recordings: Sequence[Recording], selection: Selection) -> Iterator
             continue
         whole = all(len(cluster) == 1 for cluster in clusters)
         rest = [] if whole else max(clusters, key=len)
-        ranges = []
+        ranges, digits = [], 3 if is_ratio and step > 1.1 else 5
         for cluster in sorted(clusters, key=lambda cluster: cluster is rest):
             own = values[known & np.isin(labels, cluster)]
-            span = " to ".join(dict.fromkeys(f"{value:.5g}" for value in (own.min(), own.max())))
+            span = " to ".join(dict.fromkeys(f"{value:.{digits}g}" for value in (own.min(), own.max())))
             ranges.append(f"{span} in {'the others' if cluster is rest else classes(cluster)}")
         apart = known & ~np.isin(labels, rest)
         verdict = "gives away the label" if whole else f"gives away {classes(labels[apart])}"

@@ -1,23 +1,24 @@
 """From what the user names (a manifest, a folder or a file) to recordings."""
 
+import dataclasses
 import os
-import re
 import sys
-import unicodedata
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from concurrent.futures import Future
 from functools import lru_cache, partial
 from pathlib import Path
 
-from fusion_jax.data import formats, manifest, spool
+from fusion_jax.data import formats, manifest, spool, units
+from fusion_jax.data.ahead import work_ahead
+from fusion_jax.data.folders import composed, read_folder
 from fusion_jax.data.manifest import Entry, Part
-from fusion_jax.data.reading import check_positive, is_web_page, read_file
-from fusion_jax.data.recording import Channel, Recording
+from fusion_jax.data.reading import check_positive, read_file
+from fusion_jax.data.recording import Channel, Problem, Recording
+from fusion_jax.data.wording import listed
 from fusion_jax.errors import InputError
 
-_NOT_DATA = re.compile(r"[.~].*|__MACOSX|__pycache__|(?:readme|licen[cs]e|notes?)\.txt", re.IGNORECASE)
-_THREADS = 4
+_MOST_BROKEN = 10  # files that are named before giving up
 
 
 def find_entries(source: str | os.PathLike[str], *, labelled: bool = True) -> list[Entry]:
@@ -30,7 +31,9 @@ def find_entries(source: str | os.PathLike[str], *, labelled: bool = True) -> li
     path = Path(source)
     if path.is_dir():
         listing = [file for file in path.iterdir() if file.name.lower() == manifest.NAME]
-        return manifest.read_manifest(listing[0], labelled=labelled) if listing else _folder(path, labelled)
+        if listing:
+            return manifest.read_manifest(listing[0], labelled=labelled)
+        return read_folder(path, labelled=labelled)
     if not path.is_file():
         raise InputError(f"{path}: no such file or folder")
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
@@ -49,7 +52,11 @@ def find_entries(source: str | os.PathLike[str], *, labelled: bool = True) -> li
 def read_entry(entry: Entry, *, rate: float | None = None, rpm: float | None = None) -> Recording:
     """Read an entry's files. `rate` and `rpm` apply where neither the manifest nor the file states one."""
     check_positive("--rpm", rpm)
-    parts = [read_file(_locate(p.path), entry.file, rate=rate, listed_rate=p.rate) for p in entry.parts]
+    files = [f"{entry.file} ({part.path.name})" if entry.parts[1:] else entry.file for part in entry.parts]
+    parts = [
+        read_file(_locate(part.path), file, rate=rate, listed_rate=part.rate)
+        for part, file in zip(entry.parts, files, strict=True)
+    ]
     return Recording(
         entry.file,
         _join_channels(entry, parts),
@@ -57,7 +64,7 @@ def read_entry(entry: Entry, *, rate: float | None = None, rpm: float | None = N
         entry.unit,
         entry.rpm or next((part.rpm for part in parts if part.rpm), rpm),
         entry.conditions,
-        tuple(problem for part in parts for problem in part.problems),
+        tuple(problem._replace(files=(entry.file,)) for part in parts for problem in part.problems),
     )
 
 
@@ -69,82 +76,48 @@ def load_recordings(
     labelled: bool = True,
 ) -> list[Recording]:
     """Read everything that `find_entries` finds. Samples past a memory budget are kept on disk."""
+    check_positive("--rate", rate)
+    check_positive("--rpm", rpm)
     entries = find_entries(source, labelled=labelled)
-    recordings = _read_ahead(partial(read_entry, rate=rate, rpm=rpm), entries)
-    if not sys.stderr.isatty():
-        return spool.collect(recordings)
-    from tqdm import tqdm
+    recordings = _all_readable(work_ahead(partial(read_entry, rate=rate, rpm=rpm), entries))
+    if sys.stderr.isatty():
+        from tqdm import tqdm
 
-    return spool.collect(tqdm(recordings, "reading", len(entries), leave=False, unit="file", delay=0.5))
-
-
-def _read_ahead(read: Callable[[Entry], Recording], entries: Sequence[Entry]) -> Iterator[Recording]:
-    """Read in order, on a few threads that never run far ahead of the consumer."""
-    threads = min(_THREADS, os.cpu_count() or 1)
-    pending: deque[Future[Recording]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for entry in entries:
-            pending.append(pool.submit(read, entry))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        recordings = tqdm(recordings, "reading", len(entries), leave=False, unit="file", delay=0.5)
+    return _in_common_units(spool.collect(recordings))
 
 
-def _folder(folder: Path, labelled: bool) -> list[Entry]:
-    files = [file.relative_to(folder) for file in _recordings_under(folder, set())]
-    if not files:
-        raise InputError(f"{folder}: holds no recordings. Known kinds: {', '.join(formats.MODULES)}")
-    loose = [file for file in files if len(file.parts) == 1]
-    if labelled and len(loose) == len(files):
-        raise InputError(
-            f"{folder}: its recordings have no labels. Put them in one sub-folder per class, "
-            f"or add a {manifest.NAME} with the columns file and label"
-        )
-    if labelled and loose:
-        raise InputError(f"{folder / loose[0]}: has no label. Move it into its class's sub-folder, or away")
-    return [
-        Entry(file.as_posix(), (Part(folder / file),), None if loose else _composed(file.parts[0]))
-        for file in files
-    ]
+def _all_readable(readings: Iterable[Future[Recording]]) -> Iterable[Recording]:
+    """The recordings, and then one error that names the broken files, so that all are mended at once."""
+    broken = defaultdict(list)
+    for reading in readings:
+        try:
+            yield reading.result()
+        except InputError as error:
+            file, _, cause = str(error).partition(": ")
+            broken[cause].append(file)
+            if sum(map(len, broken.values())) == _MOST_BROKEN:
+                break
+    if broken:
+        raise InputError("\n".join(f"{listed(files, most=9)}: {cause}" for cause, files in broken.items()))
 
 
-def _recordings_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    if folder.resolve() in seen:  # a link back to a folder above
-        return
-    seen = seen | {folder.resolve()}
-    for path in sorted(folder.iterdir(), key=_natural_order):
-        if _NOT_DATA.fullmatch(path.name):
-            continue
-        if path.is_dir():
-            yield from _recordings_under(path, seen)
-        elif path.suffix.lower() in formats.MODULES and not _is_note(path):
-            yield path
+def _in_common_units(recordings: list[Recording]) -> list[Recording]:
+    """Each channel in the unit that most recordings give it, where a factor converts it."""
+    counts = Counter((name, c.unit) for r in recordings for name, c in r.channels.items() if c.unit)
+    common = {name: unit for (name, unit), _ in reversed(counts.most_common())}
 
+    def convert(recording: Recording) -> Recording:
+        channels = {name: units.converted(c, common.get(name, "")) for name, c in recording.channels.items()}
+        file = recording.file
+        notes = [
+            Problem("units", (file,), f"{file}: {name} was converted from {c.unit} to {common[name]}")
+            for name, c in recording.channels.items()
+            if c.samples is not channels[name].samples
+        ]
+        return dataclasses.replace(recording, channels=channels, problems=(*recording.problems, *notes))
 
-def _natural_order(path: Path) -> tuple[str, str]:
-    """Sorts run2 before run10, the same on every system."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), _composed(path.name).lower()), path.name
-
-
-def _composed(name: str) -> str:
-    """macOS stores an accent apart from its letter, where other systems and keyboards join them."""
-    return unicodedata.normalize("NFC", name)
-
-
-def _is_note(path: Path) -> bool:
-    """Whether this is prose or a list of files. A broken recording is not: reading it will say why."""
-    if formats.MODULES[path.suffix.lower()] != "text":
-        return False
-    from fusion_jax.data.formats import text
-
-    try:
-        with path.open("rb") as file:
-            if is_web_page(file.read(256)):
-                return False
-        return manifest.is_manifest(path) or (path.suffix.lower() == ".txt" and text.holds_prose(path))
-    except (InputError, OSError):
-        return False
+    return list(map(convert, recordings))
 
 
 def _locate(path: Path) -> Path:
@@ -154,13 +127,13 @@ def _locate(path: Path) -> Path:
     folder = _locate(path.parent) if len(path.parts) < 64 else path.parent
     if not os.path.isdir(folder):  # noqa: PTH112
         return path
-    return _spellings(folder.absolute(), folder.stat().st_mtime_ns).get(_composed(path.name).lower(), path)
+    return _spellings(folder.absolute(), folder.stat().st_mtime_ns).get(composed(path.name).lower(), path)
 
 
 @lru_cache(maxsize=64)
 def _spellings(folder: Path, _modified: int) -> dict[str, Path]:
     """A folder's files by their names in lower case, where that is unambiguous."""
-    keys = {path: _composed(path.name).lower() for path in folder.iterdir()}
+    keys = {path: composed(path.name).lower() for path in folder.iterdir()}
     counts = Counter(keys.values())
     return {key: path for path, key in keys.items() if counts[key] == 1}
 

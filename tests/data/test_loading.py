@@ -1,9 +1,13 @@
+import os
+import sys
 import unicodedata
 
 import numpy as np
 import pytest
 import soundfile
 
+from fusion_jax.data.audit import audit
+from fusion_jax.data.channels import Selection
 from fusion_jax.data.loading import find_entries, load_recordings, read_entry
 from fusion_jax.errors import InputError
 
@@ -112,3 +116,72 @@ def test_a_recording_that_names_a_file_is_no_manifest(tmp_path, header, form):
     np.savetxt(tmp_path / "a.csv", np.c_[NOISE, -NOISE], form, header=header, comments="")
     (recording,) = load_recordings(tmp_path, rate=100, labelled=False)
     assert list(recording.channels) == ["acc", "mic"]
+
+
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        (["run1_vib.wav", "run1_Mic.wav"], [["mic", "vib"]]),
+        (["sound/7.wav", "vibration/7.csv"], [["sound", "acc"]]),
+        (["acc test 1.csv", "acc test 1.wav"], [["acc", "2"]]),
+        (["run1_a.wav", "run1_b.wav"], [["1"], ["1"]]),
+        (["run1.csv", "run1.txt"], [["acc"], ["acc"]]),
+        (["run1_vib.wav", "run2_mic.wav"], [["1"], ["1"]]),
+    ],
+)
+def test_files_are_joined_where_their_names_show_sensors_of_one_run(tmp_path, files, names):
+    for label in ("current", "torque"):  # classes stay apart, whatever they are called
+        for file in files:
+            write(tmp_path / label, file)
+    recordings = load_recordings(tmp_path, rate=100)
+    assert [list(recording.channels) for recording in recordings] == 2 * names
+    assert {recording.label for recording in recordings} == {"current", "torque"}
+
+
+def test_swapped_rows_do_not_swap_the_sensors(tmp_path):
+    for file, gain in [("left/a.wav", 1), ("right/b.wav", 0.5), ("right/c.wav", 0.5), ("left/d.wav", 1)]:
+        write(tmp_path, file, gain=gain)
+    text = "file,label,recording\nleft/a.wav,x,r\nright/b.wav,x,r\nright/c.wav,x,s\nleft/d.wav,x,s\n"
+    for recording in listed(tmp_path, text):
+        np.testing.assert_array_equal(recording.channels["1"].samples, NOISE)
+
+
+def test_all_broken_files_are_named_at_once(tmp_path):
+    write(tmp_path, "b.wav")
+    write(tmp_path, "d.csv")
+    (tmp_path / "a.wav").touch()
+    (tmp_path / "c.wav").touch()
+    with pytest.raises(InputError, match=r"a\.wav and .*c\.wav: the file is empty.*\n.*d\.csv: states no"):
+        load_recordings(tmp_path, labelled=False)
+
+
+def test_a_channel_is_brought_to_its_commonest_unit(tmp_path):
+    for i, (unit, gain) in enumerate([("m/s^2", 9.80665), ("g", 1), ("G", 1), ("g", 1), ("V", 1)]):
+        np.savetxt(tmp_path / f"{i}.csv", gain * NOISE, header=f"acc [{unit}]", comments="")
+    recordings = load_recordings(tmp_path, rate=100, labelled=False)
+    assert [recording.channels["acc"].unit for recording in recordings] == list("ggggV")
+    for recording in recordings:
+        np.testing.assert_allclose(recording.channels["acc"].samples[:], NOISE, rtol=1e-6)
+    found = {problem.kind: problem.files for problem in audit(recordings, Selection(("acc",), None, {}))}
+    assert (found["units"], found["mixed-units"]) == (("0.csv",), ("4.csv",))
+
+
+def test_a_recording_whose_part_is_cut_short_is_reported(tmp_path):
+    write(tmp_path, "run_mic.wav", rate=100)
+    (tmp_path / "run_vib.csv").write_text("x,y\n" + "".join(f"{v},{v * v}\n" for v in NOISE[:20]) + "0.2")
+    recordings = load_recordings(tmp_path, rate=100, labelled=False)
+    found = {p.kind: p.message for p in audit(recordings, Selection(("mic", "x", "y"), None, {}))}
+    assert "run_vib.csv" in found["missing"] and "cut short" in found["missing"]
+    assert "0.21 and 0.64 s" in found["uneven-lengths"]
+
+
+def test_whole_numbers_beside_long_labels_are_no_prose(tmp_path):
+    (tmp_path / "a.txt").write_text("".join(f"{int(99 * v)},fault in the outer race\n" for v in NOISE))
+    assert [entry.file for entry in find_entries(tmp_path, labelled=False)] == ["a.txt"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems store names as text")
+def test_a_name_that_is_not_text_is_refused(tmp_path):
+    write(tmp_path, os.fsdecode(b"\xb9\xca/a.csv"))
+    with pytest.raises(InputError, match=r"\\xb9\\xca/a\.csv: .*Rename"):
+        find_entries(tmp_path)
