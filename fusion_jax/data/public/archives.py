@@ -48,7 +48,7 @@ def find(sources: Iterable[Path], wanted: Callable[[str], bool]) -> Iterator[Fou
 
     An archive is opened only if its own name is wanted.
     """
-    files = [file for source in sources for file in _walk(source)]
+    files = [file for source in sources for file in walk(source)]
     for file in sorted(files, key=lambda file: is_archive(file.name)):
         if not file.name.startswith(".") and wanted(file.name):
             yield from _opened(Found(file, str(file)), wanted, MAX_DEPTH)
@@ -61,7 +61,8 @@ def check_rar(path: Path) -> None:
         raise InputError("an empty archive")
 
 
-def _walk(source: Path) -> list[Path]:
+def walk(source: Path) -> list[Path]:
+    """The file itself, or those under a folder, in a stable order."""
     if not source.is_dir():
         return [source]
     files, seen = [], set()

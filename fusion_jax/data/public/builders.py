@@ -12,14 +12,19 @@ import dataclasses
 import importlib.util
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow_datasets as tfds
 
+from fusion_jax.data.formats import MODULES
 from fusion_jax.data.public import DATASETS, cwru, load_public, paderborn, phm09, qpzz
+from fusion_jax.data.public.archives import is_archive, walk
 from fusion_jax.data.recording import Recording
 from fusion_jax.errors import InputError
+
+_LISTING = "prepared_from.list"
 
 
 @dataclasses.dataclass(eq=False)
@@ -33,6 +38,13 @@ class Config(tfds.core.BuilderConfig):
 
 def _config(name: str, labels: Any, channels: Any, **selection: Any) -> Config:
     return Config(name, labels=[*labels], channels=[*channels], selection=selection)
+
+
+def _listing(data: str | os.PathLike[str] | None) -> str:
+    """The names and sizes of the recordings and archives in `data`, where TFDS's own Parquet may lie too."""
+    files = walk(Path(data)) if data and Path(data).exists() else []
+    read = [f for f in files if is_archive(f.name) or MODULES.get(f.suffix.lower()) not in (None, "parquet")]
+    return "".join(f"{file.name!a} {file.stat().st_size}\n" for file in read if file.is_file())
 
 
 class _LocalInfo(tfds.core.DatasetInfo):
@@ -52,11 +64,22 @@ class _Recordings(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
         self._data = data
         super().__init__(**kwargs | {"file_format": "parquet"})
 
+    def is_prepared(self) -> bool:
+        """TFDS would go on serving what it has prepared, though `data` has since gained or changed files."""
+        listing, stored = _listing(self._data), Path(self.data_dir, _LISTING)
+        return super().is_prepared() and (not listing or (stored.exists() and stored.read_text() == listing))
+
     def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
         config = download_config or tfds.download.DownloadConfig()
         self._data = self._data or config.manual_dir
-        local = dataclasses.replace(config, try_download_gcs=False)
+        if self.is_prepared() and not config.download_mode.overwrite_dataset:
+            return
+        wanted = self.builder_config  # loaded first, so that a failure leaves what was prepared before
+        self._recordings = load_public(self.name, self._data, channels=wanted.channels, **wanted.selection)
+        anew = tfds.download.GenerateMode.REUSE_CACHE_IF_EXISTS
+        local = dataclasses.replace(config, try_download_gcs=False, download_mode=anew)
         super().download_and_prepare(download_config=local, **kwargs | {"file_format": None})
+        Path(self.data_dir, _LISTING).write_text(_listing(self._data))
 
     def as_dataset(self, split: Any = None, **options: Any) -> Any:
         """What `tfds.load` returns: a `tf.data.Dataset`, or without TensorFlow a sequence of examples."""
@@ -91,8 +114,7 @@ class _Recordings(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[int, dict[str, Any]]]]:
-        config = self.builder_config
-        recordings = load_public(self.name, self._data, channels=config.channels, **config.selection)
+        recordings, self._recordings = self._recordings, []
         return {"train": self._generate_examples(recordings)}
 
     def _generate_examples(self, recordings: Sequence[Recording]) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from fusion_jax.data.public import DATASETS, load_public
+from fusion_jax.errors import InputError
 from tests.data.public.originals import cwru_file, paderborn_file, phm_file, qpzz_file, signal, write
 
 FILES = {
@@ -49,6 +50,19 @@ def test_load_takes_a_config_and_a_manual_folder_and_reads_back_what_it_prepared
     tfds.load("cwru/fault", data_dir=tmp_path / "tfds", download_and_prepare_kwargs=prepare)
     again = tfds.load("cwru/fault", split="train", data_dir=tmp_path / "tfds", download=False)
     assert [int(example["label"]) for example in again] == [0, 3]
+
+
+def test_files_added_later_are_prepared_and_a_failure_keeps_what_was(tfds, tmp_path, capsys):
+    def count(data):
+        return len(tfds.data_source("cwru", split="train", data_dir=tmp_path, builder_kwargs={"data": data}))
+
+    data = write(tmp_path / "files", {"97.mat": FILES["97.mat"]})
+    assert count(data) == 1
+    assert count(write(data, FILES)) == 2
+    with pytest.raises(InputError, match="found no"):
+        count(write(tmp_path / "other", {"run.txt": b"1"}))
+    capsys.readouterr()
+    assert count(data) == 2 and "Credit" not in capsys.readouterr().err
 
 
 def test_the_loaders_import_nothing_slow():
