@@ -6,13 +6,14 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fusion_jax.cli import sources
 from fusion_jax.cli.text import say
 from fusion_jax.data.loading import find_entries, read_entry
+from fusion_jax.data.manifest import Entry
+from fusion_jax.data.pairing import paired
 from fusion_jax.data.recording import Recording
 from fusion_jax.deploy.model import Model, load_model
 from fusion_jax.deploy.prediction import Answer, check_explainable
@@ -29,14 +30,14 @@ def run(args: Namespace) -> None:
     if model.card.simulated:
         say("note: this model was trained on simulated recordings", file=sys.stderr)
     explain = _explainer(model, args)
-    entries: list[dict[str, Any]] = []
+    answers: list[dict[str, Any]] = []
     failures: list[str] = []
     try:
-        for read in _readers(args, failures):
-            with _noting(failures):
-                answer = model.predict(read(), sensors=sensors, explain=bool(explain))
+        for recording in _recordings(args, failures):
+            with _noting(failures, (InputError,)):  # a failure to write would recur, so it ends the run
+                answer = model.predict(recording, sensors=sensors, explain=bool(explain))
                 if args.json:
-                    entries.append(_entry(answer, model, args.per_window))
+                    answers.append(_as_json(answer, model, args.per_window))
                     say(*(f"note: {answer.file}: {note}" for note in answer.notes), file=sys.stderr)
                 else:
                     say(*_lines(answer, model, args.per_window))
@@ -44,7 +45,7 @@ def run(args: Namespace) -> None:
                     say(f"Evidence: {explain(answer)}", file=sys.stderr)
     finally:  # a full disk or Ctrl-C does not lose the answers so far
         if args.json:
-            print(json.dumps(entries))
+            print(json.dumps(answers))
         sys.stdout.flush()
         say(*failures, file=sys.stderr)
     if failures:
@@ -52,10 +53,12 @@ def run(args: Namespace) -> None:
 
 
 @contextlib.contextmanager
-def _noting(failures: list[str]) -> Iterator[None]:
+def _noting(
+    failures: list[str], kinds: tuple[type[Exception], ...] = (InputError, OSError)
+) -> Iterator[None]:
     try:
         yield
-    except InputError as error:
+    except kinds as error:
         failures.append(f"error: {error}")
 
 
@@ -81,25 +84,42 @@ def _explainer(model: Model, args: Namespace) -> Callable[[Answer], Path] | None
     return Explainer(model.card, args.explain, args.overwrite)
 
 
-def _readers(args: Namespace, failures: list[str]) -> Iterator[Callable[[], Recording]]:
-    """For each recording, a function that reads it, so that only one is held at a time."""
+def _recordings(args: Namespace, failures: list[str]) -> Iterator[Recording]:
+    """Read one at a time. What cannot be read is added to `failures`."""
+    entries: list[Entry] = []
     for source in args.sources:
         with _noting(failures):
-            yield from _readers_of(source, args)
+            if sources.is_public(source, args):
+                yield from sources.load(source, args)
+            else:
+                entries += _entries(source, qualified=len(args.sources) > 1)
+    for entry in _joined(entries, set(args.sources)):
+        with _noting(failures):
+            yield read_entry(entry, rate=args.rate, rpm=args.rpm)
 
 
-def _readers_of(source: str, args: Namespace) -> Iterator[Callable[[], Recording]]:
-    if sources.is_public(source, args):
-        yield from (partial(replace, recording) for recording in sources.load(source, args))
-        return
-    for entry in find_entries(source, labelled=False):
-        if len(args.sources) > 1 and entry.file != source:  # two folders may hold the same names
-            folder = Path(source) if Path(source).is_dir() else Path(source).parent
-            entry = replace(entry, file=(folder / entry.file).as_posix())
-        yield partial(read_entry, entry, rate=args.rate, rpm=args.rpm)
+def _entries(source: str, qualified: bool) -> list[Entry]:
+    """If `qualified`, names begin with their folder, since two folders may hold the same ones."""
+    folder = Path(source) if Path(source).is_dir() else Path(source).parent
+    return [
+        replace(entry, file=(folder / entry.file).as_posix()) if qualified and entry.file != source else entry
+        for entry in find_entries(source, labelled=False)
+    ]
 
 
-def _entry(answer: Answer, model: Model, per_window: bool) -> dict[str, Any]:
+def _joined(entries: list[Entry], named: set[str]) -> Iterator[Entry]:
+    """Files that are `named` one by one are paired as they would be in a folder."""
+    files = [Path(entry.file) if entry.file in named and not entry.parts[1:] else None for entry in entries]
+    pairs = [pair for pair in paired([file for file in files if file]) if pair.parts[1:]]
+    pair_of = {part.path: pair for pair in pairs for part in pair.parts}
+    for entry, file in zip(entries, files, strict=True):
+        if file is None or file not in pair_of:
+            yield entry
+        elif file == pair_of[file].parts[0].path:
+            yield pair_of[file]
+
+
+def _as_json(answer: Answer, model: Model, per_window: bool) -> dict[str, Any]:
     entry = {name: getattr(answer, name) for name in ("file", "label", "probabilities", "reason", "notes")}
     if per_window:
         entry["windows"] = [

@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -13,7 +14,6 @@ from fusion_jax.errors import InputError, unknown
 from fusion_jax.signal.resampling import SAME_RATE
 
 OVERSAMPLING = 2.56  # the rate that a recorder's anti-aliasing filter needs, in multiples of its band
-RENAMING = "To read a sensor from a channel of another name, give --sensors SENSOR=CHANNEL"
 
 
 def match(recording: Recording, card: Card, chosen: Mapping[str, str]) -> tuple[Recording, list[str]]:
@@ -47,11 +47,14 @@ def match(recording: Recording, card: Card, chosen: Mapping[str, str]) -> tuple[
         if unit and channel.unit and channel.unit != unit:
             notes.append(f"sensor {sensor} is in {channel.unit}, but was in {unit} in training")
     if not kept or ((missing or faults) and not method.spares_sensors):
-        found = listed(chosen or recording.channels, 12)
-        lacking = f"the model needs sensor {listed(missing)}, and finds only {found}. {RENAMING}"
+        found = chosen or recording.channels
+        lacking = (
+            f"the model needs sensor {listed(missing)}, and finds only {listed(found, 12)}. "
+            "To read a sensor from a channel of another name, give --sensors SENSOR=CHANNEL"
+        )
         raise InputError(f"{recording.file}: {faults[0] if faults else lacking}")
     if missing and not chosen and (spare := [n for n in recording.channels if n not in sources.values()]):
-        notes.append(f"channel {listed(spare)} is not one of the model's sensors. {RENAMING}")
+        notes.append(f"channel {listed(spare)} is not used. {_offer(sources, missing[0], spare[0])}")
     return replace(recording, channels=kept), faults + notes
 
 
@@ -71,6 +74,12 @@ def _by_name(sensors: Sequence[str], channels: Collection[str]) -> dict[str, str
 def _folded(name: str) -> str:
     """Without case, blanks and underscores. All numbers fold to one name."""
     return "" if name.isdecimal() else re.sub(r"[\s_]", "", name.casefold())
+
+
+def _offer(sources: Mapping[str, str], sensor: str, channel: str) -> str:
+    """The whole flag, since --sensors leaves out every sensor that it does not name."""
+    pairs = (new if new == old else f"{new}={old}" for new, old in {**sources, sensor: channel}.items())
+    return f"If {channel} is sensor {sensor}, give --sensors {shlex.quote(','.join(pairs))}"
 
 
 def _fault(channel: Channel, rate: float, unit: str) -> str | None:

@@ -8,6 +8,7 @@ import pytest
 
 from fusion_jax import load_model
 from fusion_jax.cli import predict
+from fusion_jax.data.loading import read_entry
 from tests.deploy.rig import record, trained
 
 
@@ -82,3 +83,26 @@ def test_json_stays_json_where_standard_error_is_closed(cli, model, fresh, monke
     monkeypatch.setattr(sys, "stderr", None)
     status, out, _ = cli("predict", model, fresh[1], "gone", "--sensors", "y", "--json")
     assert (status, json.loads(out)[0]["label"]) == (2, "b")
+
+
+def test_a_file_that_may_not_be_read_does_not_lose_the_others(cli, model, fresh, monkeypatch):
+    def read(entry, **stated):
+        if entry.file == "a.csv":
+            raise PermissionError(13, "Permission denied", entry.file)
+        return read_entry(entry, **stated)
+
+    monkeypatch.setattr(predict, "read_entry", read)
+    status, out, err = cli("predict", model, fresh[0].parent, "--json")
+    assert (status, [a["label"] for a in json.loads(out)]) == (2, ["b", "c"]) and "denied: 'a.csv'" in err
+
+
+def test_one_recordings_files_are_joined_in_a_folder_or_one_by_one(cli, model, fresh, tmp_path, write):
+    recording = record("b", 9)
+    x, y = (
+        write(tmp_path / "pair" / f"run_{word}.csv", replace(recording, channels={n: recording.channels[n]}))
+        for word, n in (("vib", "x"), ("mic", "y"))
+    )
+    whole = load_model(model).predict(fresh[1]).probabilities
+    answers = json.loads(cli("predict", model, x, fresh[0], y, x.parent, "--json").out)
+    assert [a["file"] for a in answers] == [x.as_posix(), str(fresh[0]), y.as_posix()]
+    assert answers[0]["probabilities"] == answers[2]["probabilities"] == whole
