@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from absl import app, flags
+from absl import app, flags, logging
 
 from experiments.robustness_splits import TESTS, Test
 from fusion_jax.data.recording import Channel, Fold, Split
@@ -173,6 +173,7 @@ def main() -> None:
             for table in tables(Path(str(data.value)), methods.value, tests.value, ablation.value):
                 print(f"{table.caption}\n\n{as_text(table, 120)}\n", flush=True)
 
+    logging.set_verbosity(logging.WARNING)
     app.run(run)
 
 

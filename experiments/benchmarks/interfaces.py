@@ -1,10 +1,11 @@
 """What a user waits for, on the usual input, on ten times the data, and on eight sensors instead of two.
 
-    python -m experiments.benchmarks.interfaces
+    python -m experiments.benchmarks.interfaces [--large]
 
 The recordings are generated: four classes of a tone in noise, 4 s at 12 kHz. Commands run in new
 processes, with compiled programs cached and features not. Their floor is starting Python with the
-libraries that they need.
+libraries that they need. --large instead takes the peak memory of `evaluate` on sets like Paderborn's, of a
+quarter of its recordings and of all; that needs 12 GB of disk.
 """
 
 import os
@@ -16,28 +17,41 @@ from pathlib import Path
 import numpy as np
 import scipy.fft
 import soundfile
-from absl import app
+from absl import flags
 
-from experiments.benchmarks.measure import medians, print_row, process
+from experiments.benchmarks.measure import medians, print_row, process, run
 
 RATE = 12_000
 INPUTS = {"usual": (24, 2), "10x data": (240, 2), "8 sensors": (24, 8)}  # recordings, sensors
 
+_LARGE = flags.DEFINE_bool("large", False, "Measure memory on large data.")
 
-def _signals(recordings: int, sensors: int, seconds: float, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    labels, time = np.arange(recordings) % 4, np.arange(int(seconds * RATE)) / RATE
-    tones = 0.1 * np.sin(2 * np.pi * (200 + 70 * labels[:, None, None]) * time)
-    return (tones + np.random.default_rng(seed).normal(0, 0.1, (recordings, sensors, len(time)))).astype(
-        "f"
-    ), labels
+
+def _signals(labels: np.ndarray, sensors: int, samples: int, seed: int = 0) -> np.ndarray:
+    tones = np.sin(2 * np.pi * (200 + 70 * labels[:, None, None]) * np.arange(samples) / RATE).astype("f")
+    return 0.1 * (tones + np.random.default_rng(seed).standard_normal((len(labels), sensors, samples), "f"))
+
+
+def _write(folder: Path, recordings: range, sensors: int, rate: int = RATE) -> None:
+    for i in recordings:  # one at a time: a child's peak memory starts from its parent's
+        (folder / str(i % 4)).mkdir(parents=True, exist_ok=True)
+        soundfile.write(
+            folder / str(i % 4) / f"{i}.wav", _signals(np.array([i % 4]), sensors, 4 * rate, i)[0].T, rate
+        )
+
+
+def _large(folder: Path) -> None:
+    """Paderborn has 2,560 recordings of 4 s, with three channels at 64 kHz."""
+    for start, stop in ((0, 640), (640, 2560)):
+        _write(folder / "data", range(start, stop), 3, 64_000)
+        cost = process("fusion_jax.cli", "evaluate", folder / "data", "--out", folder / f"out-{stop}")
+        cells = {"Recordings": stop, "Samples as float64, GB": stop * 3 * 4 * 64_000 * 8 / 1e9}
+        print_row(cells | {"Seconds": cost.seconds, "Peak MiB": cost.mebibytes}, start == 0)
 
 
 def _commands(folder: Path) -> None:
     for name, (recordings, sensors) in INPUTS.items():
-        for i in range(0, recordings, 4):  # a few at a time: a child's peak memory starts from its parent's
-            for x, label in zip(*_signals(4, sensors, 4, seed=i), strict=True):
-                (folder / name / str(label)).mkdir(parents=True, exist_ok=True)
-                soundfile.write(folder / name / str(label) / f"{i}.wav", x.T, RATE)
+        _write(folder / name, range(recordings), sensors)
     for i, command in enumerate(["inspect", "evaluate", "train", "predict"]):
         cells: dict[str, object] = {"Command": command}
         libraries = "import numpy, soundfile" + ("" if command == "inspect" else ", flax.linen, optax")
@@ -79,7 +93,8 @@ def _functions() -> None:
         return FusionClassifier(method, rate=RATE).fit(x, y).predict(x)
 
     for i, (name, (recordings, sensors)) in enumerate(INPUTS.items()):
-        x, y = _signals(20 * recordings, sensors, 0.1)
+        y = np.arange(20 * recordings) % 4
+        x = _signals(y, sensors, RATE // 10)
         task = Task(Layout(tuple(map(str, range(sensors))), (RATE,) * sensors, 0.1), ())
         windows = Windows(tuple(x.swapaxes(0, 1)), np.zeros(len(x), "f"))
         rivals: dict[str, partial] = {
@@ -89,16 +104,19 @@ def _functions() -> None:
             "SciPy and SVC": partial(plain_svm, x, y),
             "Estimator, auto": partial(estimator, "auto", x, y),
         }
-        seconds = zip(rivals, medians(*rivals.values(), repeats=2), strict=True)
+        seconds = zip(rivals, medians(*rivals.values(), repeats=5), strict=True)
         print_row({"Input": name, **{f"{rival}, ms": 1000 * s for rival, s in seconds}}, i == 0)
 
 
 def main(_: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["FUSION_JAX_CACHE"] = str(Path(scratch, "cache"))
-        _commands(Path(scratch))
-        _functions()
+        if _LARGE.value:
+            _large(Path(scratch))
+        else:
+            _commands(Path(scratch))
+            _functions()
 
 
 if __name__ == "__main__":
-    app.run(main)
+    run(main)

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from absl import app, logging
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -50,3 +52,9 @@ def print_row(cells: Mapping[str, object], first: bool) -> None:
         for cell in cells.values()
     )
     print(f"| {' | '.join(texts)} |", flush=True)
+
+
+def run(main: Callable[[list[str]], None]) -> None:
+    """As an absl program, without the libraries' notes."""
+    logging.set_verbosity(logging.WARNING)
+    app.run(main)

@@ -4,14 +4,15 @@ python -m experiments.benchmarks.mmd [--rows 100,1000,20000]
 """
 
 import time
+import timeit
 from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
-from absl import app, flags
+from absl import flags
 
-from experiments.benchmarks.measure import medians, print_row, process
+from experiments.benchmarks.measure import medians, print_row, process, run
 from fusion_jax import mmd2
 
 RIVAL_ROWS = 4000  # PyTorch keeps every kernel entry, which beyond this takes over 4 GiB
@@ -61,10 +62,12 @@ def main(_: list[str]) -> None:
                 }
                 continue
             rivals = partial(_ours, gradient, *jax.device_put(samples)), partial(_theirs, gradient, *samples)
-            ours, theirs = medians(*rivals, repeats=max(2, 5000 // int(rows)))
-            cells |= {f"{name}, ms": 1000 * ours, f"{name}, speed-up": theirs / ours}
+            calls = max(2000**2 // int(rows) ** 2, 1)  # per turn: idle threads of the other side spin a while
+            turns = [partial(timeit.timeit, rival, number=calls) for rival in rivals]
+            ours, theirs = medians(*turns, repeats=3)
+            cells |= {f"{name}, ms": 1000 * ours / calls, f"{name}, speed-up": theirs / ours}
         print_row(cells | {"Our peak MiB": cost.mebibytes}, i == 0)
 
 
 if __name__ == "__main__":
-    app.run(main)
+    run(main)

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from absl import app, flags
+from absl import flags
 
-from experiments.benchmarks.measure import Cost, print_row, process
+from experiments.benchmarks.measure import Cost, print_row, process, run
 
 SECONDS = 4  # of a short recording
 
@@ -62,4 +62,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    app.run(main)
+    run(main)

@@ -1,6 +1,6 @@
 """The rival: both papers' networks and the MMD, as a PyTorch user would write them.
 
-    python -m experiments.benchmarks.pytorch FILE [--mode eager|compiled|processes] [--device cuda]
+    python -m experiments.benchmarks.pytorch FILE [--mode MODE] [--device cuda]
 
 FILE holds ready-made features and each trial's rows, so the rival pays for no reading and no report.
 """
@@ -17,6 +17,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+MODES = {
+    "eager": "all cores on one trial at a time",
+    "compiled": "the same under torch.compile",
+    "processes": "one process per core",
+    "bfloat16": "one process per core, with autocast to bfloat16",
+}
 
 
 def mmd2(x: Tensor, y: Tensor, bandwidths: tuple[float, ...] = (1, 2, 4, 8, 16)) -> Tensor:
@@ -84,7 +91,7 @@ class Fusion(nn.Module):
         return self.head(fused), 0.0
 
 
-def fit(net: nn.Module, x: Tensor, y: Tensor, plan: dict, compiled: bool) -> Callable[[Tensor], Tensor]:
+def fit(net: nn.Module, x: Tensor, y: Tensor, plan: dict, mode: str) -> Callable[[Tensor], Tensor]:
     """Train, and return the function from inputs to probabilities."""
     for layer in net.modules():
         if isinstance(layer, nn.Conv1d | nn.Linear):
@@ -95,12 +102,13 @@ def fit(net: nn.Module, x: Tensor, y: Tensor, plan: dict, compiled: bool) -> Cal
     optimiser = make(net.parameters(), lr=plan["learning_rate"])
     steps = len(x) // plan["batch"]
     schedule = torch.optim.lr_scheduler.ExponentialLR(optimiser, plan["decay"] ** (1 / steps))
-    forward = torch.compile(net) if compiled else net
+    forward = torch.compile(net) if mode == "compiled" else net
     for _ in range(plan["epochs"]):
         for rows in torch.randperm(len(x), device=x.device).split(plan["batch"])[:steps]:
-            logits, penalty = forward(x[rows])
+            with torch.autocast(x.device.type, torch.bfloat16, enabled=mode == "bfloat16"):
+                logits, penalty = forward(x[rows])
             optimiser.zero_grad()
-            (functional.cross_entropy(logits, y[rows]) + penalty).backward()
+            (functional.cross_entropy(logits.float(), y[rows]) + penalty).backward()
             optimiser.step()
             schedule.step()
     net.eval()
@@ -110,12 +118,10 @@ def fit(net: nn.Module, x: Tensor, y: Tensor, plan: dict, compiled: bool) -> Cal
 def trial(path: str, device: str, mode: str, seed: int) -> float:
     """One trial's test accuracy."""
     torch.manual_seed(seed)
-    if mode == "processes":
-        torch.set_num_threads(1)
     with np.load(path) as file:
         x, y = torch.tensor(file["x"], device=device), torch.tensor(file["y"], device=device).long()
         train, test, plan = file["train"][seed], file["test"][seed], json.loads(str(file["plan"]))
-    classes, run = int(y.max()) + 1, partial(fit, y=y[train], plan=plan, compiled=mode == "compiled")
+    classes, run = int(y.max()) + 1, partial(fit, y=y[train], plan=plan, mode=mode)
     if "layers" not in plan:
         return float((run(Mdcn(classes), x[train])(x[test]).argmax(1) == y[test]).float().mean())
 
@@ -134,13 +140,14 @@ def trial(path: str, device: str, mode: str, seed: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("file")
-    parser.add_argument("--mode", default="eager", choices=["eager", "compiled", "processes"])
+    parser.add_argument("--mode", default="eager", choices=MODES, help=str(MODES))
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--trials", type=int, default=10)
     options = parser.parse_args()
     one = partial(trial, options.file, options.device, options.mode)
-    if options.mode == "processes":
-        with multiprocessing.get_context("spawn").Pool(min(os.cpu_count() or 1, options.trials)) as pool:
+    if options.mode in ("processes", "bfloat16"):
+        count = min(len(os.sched_getaffinity(0)), options.trials)
+        with multiprocessing.get_context("spawn").Pool(count, torch.set_num_threads, [1]) as pool:
             print(json.dumps({"accuracy": pool.map(one, range(options.trials), chunksize=1)}))
         return
     clock, accuracy = [time.perf_counter()], []

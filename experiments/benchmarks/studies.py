@@ -17,11 +17,12 @@ import time
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
-from absl import app, flags
+from absl import flags
 
-from experiments.benchmarks.measure import Cost, print_row, process
+from experiments.benchmarks.measure import Cost, print_row, process, run
 from experiments.config import load_config
 from experiments.studies import make_study
 from fusion_jax.evaluation.results import load_results
@@ -34,7 +35,7 @@ _PAPER = flags.DEFINE_enum("paper", "mdcn", ["mdcn", "ecnn"], "The method and it
 _CONFIG = flags.DEFINE_string("config", "gearbox", "The experiment's config.")
 _DATA = flags.DEFINE_string("data", None, "The data set's files.")
 _TRIALS = flags.DEFINE_integer("trials", 10, "Trials on each side.")
-_MODES = flags.DEFINE_list("modes", ["eager", "processes", "compiled"], "PyTorch's arrangements.")
+_MODES = flags.DEFINE_list("modes", ["eager", "processes", "bfloat16", "compiled"], "PyTorch's arrangements.")
 _REPEATS = flags.DEFINE_integer("repeats", 1, "Rounds over all sides, of which the median counts.")
 _ACCELERATOR = flags.DEFINE_bool("accelerator", False, "Time training on a GPU.")
 RIVAL = "experiments.benchmarks.pytorch"
@@ -47,31 +48,49 @@ def _hand_over(study: Study, path: Path) -> Trials:
     recipe = asdict(getattr(method, "network", method).recipe)  # type: ignore[union-attr]
     if _PAPER.value == "ecnn":
         recipe |= {"layers": FusionNet.layers, "hidden": FusionNet.hidden}
-    x, train = np.stack(pick(table.features[method.view], (0, 1)), 1), [run.rows for run in trials.job.runs]
+    x, train = np.stack(pick(table.features[method.view], (0, 1)), 1), [each.rows for each in trials.job.runs]
     np.savez(path, x=x, y=table.origins.label, train=train, test=trials.tests, plan=json.dumps(recipe))
     return trials
 
 
-def _ours(folder: Path, cold: bool) -> Cost:
-    """Nothing is reused but, unless `cold`, the compiled programs."""
-    paper, out = _PAPER.value, folder / "out"
-    for stale in (out, folder / "cache" / ("" if cold else "features")):
+def _experiment(folder: Path, cold: bool) -> list[object]:
+    """Our command. Nothing is left for it to reuse but, unless `cold`, the compiled programs."""
+    for stale in (folder / "out", folder / "cache" / ("" if cold else "features")):
         shutil.rmtree(stale, ignore_errors=True)
     os.environ["FUSION_JAX_CACHE"] = str(folder / "cache")
-    options = [f"--config={_CONFIG.value}", f"--config.methods={paper}", f"--config.trials={_TRIALS.value}"]
-    cost = process(
-        f"experiments.{paper}", *options, "--out", out, *(["--data", _DATA.value] if _DATA.value else [])
-    )
-    return cost._replace(output=json.dumps(load_results(out / "results.json")["splits"]["paper"][paper]))
+    options = {"config": _CONFIG.value, "config.methods": _PAPER.value, "config.trials": _TRIALS.value}
+    options |= {"out": folder / "out", "data": _DATA.value}
+    return [f"experiments.{_PAPER.value}", *(f"--{name}={value}" for name, value in options.items() if value)]
+
+
+def _ours(folder: Path, cold: bool) -> Cost:
+    cost, results = process(*_experiment(folder, cold)), load_results(folder / "out" / "results.json")
+    return cost._replace(output=json.dumps(results["splits"]["paper"][_PAPER.value]))
+
+
+def _phases(folder: Path) -> None:
+    for cold in (True, False):
+        cost = process("experiments.benchmarks.phases", *_experiment(folder, cold))
+        seconds = json.loads(cost.output.splitlines()[-1])
+        seconds["Tests, report and exit, s"] = cost.seconds - sum(seconds.values())
+        print_row({"Ours": "cold" if cold else "warm", **seconds}, cold)
+
+
+def _ours_in_float32(folder: Path) -> Cost:
+    """Warm, as on a CPU without instructions for bfloat16."""
+    with mock.patch.dict(os.environ, JAX_DEFAULT_MATMUL_PRECISION="float32"):
+        process(*_experiment(folder, False), "--config.trials=1")
+        return _ours(folder, False)
 
 
 def _on_cpu(folder: Path) -> None:
     sides = {"ours, cold": partial(_ours, folder, True), "ours, warm": partial(_ours, folder, False)}
+    sides["ours, warm, float32"] = partial(_ours_in_float32, folder)
     for mode in _MODES.value:
         sides[f"PyTorch, {mode}"] = partial(
             process, RIVAL, folder / "data.npz", "--mode", mode, "--trials", _TRIALS.value
         )
-    rounds = [{name: run() for name, run in sides.items()} for _ in range(_REPEATS.value)]
+    rounds = [{name: side() for name, side in sides.items()} for _ in range(_REPEATS.value)]
     seconds = {name: statistics.median(costs[name].seconds for costs in rounds) for name in sides}
     for i, (name, cost) in enumerate(rounds[-1].items()):
         cells = {
@@ -92,8 +111,8 @@ def _on_accelerator(folder: Path, study: Study, trials: Trials) -> None:
         start = time.perf_counter()
         answers = fresh.answers(fresh.probabilities(method, fresh.job.fit(method)))
         seconds.append(time.perf_counter() - start)
-    rows = [("ours", seconds[1], seconds[0] - seconds[1], [run.right.mean() for run in answers if run])]
-    for mode in set(_MODES.value) - {"processes"}:
+    rows = [("ours", seconds[1], seconds[0] - seconds[1], [a.right.mean() for a in answers if a])]
+    for mode in sorted({"eager", "compiled"}.intersection(_MODES.value)):
         # PyTorch's trials run one after another: the first warms it up, and three more give the pace.
         options = "--mode", mode, "--device", "cuda", "--trials", min(4, _TRIALS.value)
         theirs = json.loads(process(RIVAL, folder / "data.npz", *options).output)
@@ -116,7 +135,8 @@ def main(_: list[str]) -> None:
             _on_accelerator(Path(scratch), study, trials)
         else:
             _on_cpu(Path(scratch))
+            _phases(Path(scratch))
 
 
 if __name__ == "__main__":
-    app.run(main)
+    run(main)

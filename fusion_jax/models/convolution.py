@@ -70,7 +70,8 @@ def _like_xla(x: Array, kernel: Array, strides: Sequence[int], padding: Any, **o
         return jax.lax.conv_general_dilated(x, kernel, strides, padding, **options)
     if isinstance(padding, str):
         padding = jax.lax.padtype_to_pads(x.shape[1:2], kernel.shape[:1], strides, padding)
-    x = jax.lax.pad(x.T, x.dtype.type(0), [(0, 0, 0), (*padding[0], 0), (0, 0, 0)])
+    ((before, after),) = padding
+    x = jax.lax.pad(x.T, x.dtype.type(0), [(0, 0, 0), (before, after, 0), (0, 0, 0)])
     steps = (x.shape[1] - len(kernel)) // strides[0] + 1
     return settle(_mix(kernel, _frames(x, len(kernel), strides[0], 0, steps))).T
 
