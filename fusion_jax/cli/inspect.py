@@ -12,6 +12,7 @@ from fusion_jax.data.audit import audit, describe
 from fusion_jax.data.channels import Selection, choose_sensors
 from fusion_jax.data.conditions import columns, levels
 from fusion_jax.data.recording import Recording
+from fusion_jax.data.simulator import are_simulated
 from fusion_jax.data.summaries import summarise
 from fusion_jax.data.wording import listed
 from fusion_jax.report.formats import Cell, Table, as_text
@@ -24,7 +25,7 @@ def run(args: Namespace) -> None:
     recordings = sources.load(args.source, args, labelled=False)
     selection = choose_sensors(recordings, sensors=args.sensors, tacho=args.tacho)
     problems = audit(recordings, selection)
-    simulated = sources.are_simulated(recordings)
+    simulated = are_simulated(recordings)
     if args.json:
         found = {"recordings": describe(recordings), "problems": [problem._asdict() for problem in problems]}
         print(json.dumps(found | selection._asdict() | {"simulated": simulated}))

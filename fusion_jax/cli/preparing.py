@@ -22,7 +22,6 @@ def read_dataset(args: Namespace, methods: Sequence[str], sensors: Sequence[str]
         window=args.window,
         healthy=args.healthy,
         bearing=bearing,
-        simulated=sources.are_simulated(recordings),
     )
 
 

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fusion_jax.cli.sources import SIMULATED
 from fusion_jax.cli.text import say
 from fusion_jax.data import manifest
 from fusion_jax.data.recording import Recording
-from fusion_jax.data.simulator import RATE, simulate
+from fusion_jax.data.simulator import MARK, RATE, simulate
 from fusion_jax.files import atomic, check_target
 from fusion_jax.signal.noise import add_noise
 
@@ -26,7 +25,7 @@ def run(args: Namespace) -> None:
             "label": r.label,
             "rpm": f"{r.rpm:g}",
             "load": r.conditions["load"],
-            **SIMULATED,
+            **MARK,
         }
         for r in recordings
     ]

@@ -2,15 +2,12 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from fusion_jax.data.loading import load_recordings
 from fusion_jax.data.public import DATASETS, load_public
 from fusion_jax.data.recording import Recording
-
-SIMULATED = {"origin": "simulated"}  # the column by which the manifest of `simulate` marks its recordings
 
 
 def is_public(source: str, args: Namespace) -> bool:
@@ -30,7 +27,3 @@ def title(source: str, args: Namespace) -> str:
         return DATASETS[source]
     path = Path(source).resolve()
     return path.parent.name if path.name.lower() == "recordings.csv" else path.name
-
-
-def are_simulated(recordings: Sequence[Recording]) -> bool:
-    return any(SIMULATED.items() <= recording.conditions.items() for recording in recordings)

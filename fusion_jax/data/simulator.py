@@ -14,6 +14,7 @@ from numpy.fft import irfft, rfft, rfftfreq
 
 from fusion_jax.data.recording import Channel, Recording
 
+MARK = {"origin": "simulated"}  # the manifest's column that marks recordings as simulated
 RATE = 5120.0
 RPM = 880.0
 PINION, WHEEL = 55, 75  # teeth
@@ -54,6 +55,10 @@ def simulate(*, repeats: int = 2, seconds: float = 4.0, seed: int = 0) -> list[R
         conditions = {"load": load, "repeat": str(repeat + 1)}
         recordings.append(Recording(f"{label}_{load}_{repeat + 1}", channels, label, None, RPM, conditions))
     return recordings
+
+
+def are_simulated(recordings: Sequence[Recording]) -> bool:
+    return any(MARK.items() <= recording.conditions.items() for recording in recordings)
 
 
 def _turns(rng: np.random.Generator, samples: int) -> np.ndarray:

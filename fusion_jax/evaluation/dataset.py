@@ -8,6 +8,7 @@ from fusion_jax.data.audit import audit
 from fusion_jax.data.channels import choose_sensors, usable
 from fusion_jax.data.layout import WINDOW, choose_layout
 from fusion_jax.data.recording import Problem, Recording
+from fusion_jax.data.simulator import are_simulated
 from fusion_jax.data.windows import Cutting
 from fusion_jax.errors import InputError, unknown
 from fusion_jax.evaluation import cache
@@ -76,4 +77,5 @@ def prepare(
                 f"Sensor {sensor} comes at several rates. Every recording of it is resampled to {rate:g} Hz, "
                 f"so that all have the same band limit of {rate / 2:g} Hz."
             )
+    simulated = simulated or are_simulated(recordings)
     return Dataset(name, recordings, Task(layout, classes, healthy, bearing), problems, notes, simulated)
