@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from absl import app, flags
+from absl import flags
 
-from experiments.benchmarks.measure import medians, print_row
+from experiments.benchmarks.measure import medians, print_row, run
 from fusion_jax.data.loading import load_recordings
 from fusion_jax.data.reading import read_recording
 
@@ -165,4 +165,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    app.run(main)
+    run(main)
