@@ -131,6 +131,20 @@ def _argmax(g: Graph, e: Any, x: Value) -> str:
     return g.cast(best, e.params["index_dtype"])
 
 
+def _pooling(operator: str, fill: float) -> Callable[..., str]:
+    """One strided slice for each place in the window."""
+
+    def rule(g: Graph, e: Any, x: Value) -> str:
+        if {*e.params["base_dilation"], *e.params["window_dilation"]} != {1}:
+            raise unsupported("dilated pooling")
+        (before, after), steps = zip(*e.params["padding"], strict=True), e.params["window_strides"]
+        padded, span = g("Pad", x, before + after, np.float32(fill)), np.subtract(_shape(e), 1) * steps + 1
+        places, axes = np.ndindex(e.params["window_dimensions"]), list(range(len(steps)))
+        return g(operator, *(g("Slice", padded, at, list(at + span), axes, steps) for at in places))
+
+    return rule
+
+
 def _plain(operator: str) -> Callable[..., str]:
     return lambda g, e, *operands: g(operator, *operands)
 
@@ -163,6 +177,8 @@ RULES: dict[str, Any] = {
     "ne": lambda g, e, x, y: g("Not", g("Equal", x, y)),
     "pad": _pad,
     "real": lambda g, e, x: g("Gather", x, 0, axis=-1),
+    "reduce_window_max": _pooling("Max", -np.inf),
+    "reduce_window_sum": _pooling("Sum", 0),
     "reshape": _reshape,
     "rev": _reverse,
     "rsqrt": lambda g, e, x: g("Reciprocal", g("Sqrt", x)),

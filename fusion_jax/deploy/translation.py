@@ -12,6 +12,7 @@ import numpy as np
 from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 
 from fusion_jax.deploy.operators import OPSET, RULES, Graph, Value, unsupported
+from fusion_jax.models.convolution import quick_convolutions
 
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 _BATCH = "windows"
@@ -21,7 +22,10 @@ def translate(
     function: Callable[..., jax.Array], inputs: Mapping[str, tuple[int, ...]], output: str
 ) -> ModelProto:
     """`function` takes one float32 row of each input, whose shapes are given by name, and returns one row."""
-    traced = jax.make_jaxpr(function)(*(jax.ShapeDtypeStruct(shape, np.float32) for shape in inputs.values()))
+    with quick_convolutions():  # products have a translation
+        traced = jax.make_jaxpr(function)(
+            *(jax.ShapeDtypeStruct(shape, np.float32) for shape in inputs.values())
+        )
     graph, rows = Graph(), {f"x{i}": shape for i, shape in enumerate(inputs.values())}
     result, shape = graph("Identity", *_run(graph, traced, list(rows))), traced.out_avals[0].shape
     needed, nodes = {result}, []

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -88,6 +89,10 @@ def test_a_wrong_translation_is_never_written(tmp_path, monkeypatch):
         lambda x: jax.nn.gelu(x) + jax.nn.relu(x) * jax.nn.sigmoid(x) - jax.nn.standardize(x),
         lambda x: jnp.where(jnp.where(x > 0, x != 1, ~(x <= -1)), jnp.round(3 * x), 0),
         lambda x: jax.lax.scan(lambda total, row: (total * x[0] + row, None), x[1], x)[0],
+        lambda x: nn.max_pool(x - 9, (2,), (2,), "SAME") + nn.avg_pool(x, (2,)),
+        lambda x: nn.Conv(4, 2, 2).apply(
+            {"params": {"kernel": np.arange(40.0).reshape(2, 5, 4), "bias": jnp.ones(4)}}, x
+        ),
     ],
 )
 def test_translations_agree_with_jax(function):
