@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from fusion_jax.data.ahead import work_ahead
 from fusion_jax.data.folds import inner_folds
 from fusion_jax.data.recording import Origins
 from fusion_jax.errors import InputError
@@ -46,7 +48,8 @@ class Fitter:
         self.folds = inner_folds(origins, run.rows, folds=FOLDS, seed=run.seed)
         self.held = np.concatenate([rows for _, rows in self.folds])
         self.groups = _count_groups(origins, self.folds)
-        self.discriminant, self.weights = cache(self._discriminant), cache(self._weights)
+        self.discriminants: dict[Aspect, Discriminant | None] = {}
+        self.weights = cache(self._weights)
 
     def weighted(self, aspects: Sequence[Aspect], *, spare: bool) -> State:
         """The part of the state that gives probabilities.
@@ -85,7 +88,12 @@ class Fitter:
         )
 
     def _found(self, aspects: Sequence[Aspect]) -> dict[Aspect, Discriminant]:
-        found = {aspect: each for aspect in aspects if (each := self.discriminant(aspect))}
+        if new := [aspect for aspect in aspects if aspect not in self.discriminants]:
+            # A thread per aspect. BLAS's own threads gain little on these sizes, and stall on a busy machine.
+            with threadpool_limits(1, "blas"):
+                fitted = [each.result() for each in work_ahead(self._discriminant, new)]
+            self.discriminants.update(zip(new, fitted, strict=True))
+        found = {aspect: each for aspect in aspects if (each := self.discriminants[aspect])}
         if not found:
             raise InputError("no sensor has a signal in every class: check the recordings with `inspect`")
         return found

@@ -51,5 +51,4 @@ def separation(gram: np.ndarray) -> np.ndarray:
 
 def _ridge_solve(a: np.ndarray, b: np.ndarray, ridge: float) -> np.ndarray:
     """The x for which (a'a + ridge I) x = b."""
-    # Not SciPy's Cholesky: its own pool of BLAS threads would fight NumPy's, and take five times as long.
     return np.linalg.solve(a.T @ a + ridge * np.eye(a.shape[1], dtype=a.dtype), b)
