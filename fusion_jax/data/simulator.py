@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.fft import irfft, rfft, rfftfreq
 
+from fusion_jax.data.ahead import work_ahead
 from fusion_jax.data.recording import Channel, Recording
 
 MARK = {"origin": "simulated"}  # the manifest's column that marks recordings as simulated
@@ -41,10 +42,12 @@ SENSORS = {
 
 def simulate(*, repeats: int = 2, seconds: float = 4.0, seed: int = 0) -> list[Recording]:
     """`repeats` separate recordings of each class at each load, without measurement noise."""
-    samples, recordings = round(seconds * RATE), []
+    samples = round(seconds * RATE)
     hertz = rfftfreq(samples, 1 / RATE)
     responses = {name: _response(hertz, sensor).astype(np.complex64) for name, sensor in SENSORS.items()}
-    for c, k, repeat in np.ndindex(len(CLASSES), len(LOADS), repeats):
+
+    def record(case: tuple[int, ...]) -> Recording:
+        c, k, repeat = case
         label, (load, torque) = CLASSES[c], list(LOADS.items())[k]
         rng = np.random.default_rng([seed, c, k, repeat])
         force = rfft(_force(rng, _turns(rng, samples), label.split("+"), torque).astype(np.float32))
@@ -53,8 +56,9 @@ def simulate(*, repeats: int = 2, seconds: float = 4.0, seed: int = 0) -> list[R
             for name, sensor in SENSORS.items()
         }
         conditions = {"load": load, "repeat": str(repeat + 1)}
-        recordings.append(Recording(f"{label}_{load}_{repeat + 1}", channels, label, None, RPM, conditions))
-    return recordings
+        return Recording(f"{label}_{load}_{repeat + 1}", channels, label, None, RPM, conditions)
+
+    return [each.result() for each in work_ahead(record, np.ndindex(len(CLASSES), len(LOADS), repeats))]
 
 
 def are_simulated(recordings: Sequence[Recording]) -> bool:
