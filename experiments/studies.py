@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -16,7 +15,7 @@ from fusion_jax.errors import InputError
 from fusion_jax.evaluation.results import Results
 from fusion_jax.evaluation.runs import Sides
 from fusion_jax.evaluation.study import Study
-from fusion_jax.methods.registry import BUILT_IN, Settings, find_methods
+from fusion_jax.methods.registry import BUILT_IN, Settings, base_name, find_methods
 from fusion_jax.training import hosts
 
 
@@ -30,7 +29,7 @@ def make_study(
     settings = Settings(config.epochs, config.learning_rate, config.momentum, config.alpha, config.band)
     names = config.methods.split(",")
     methods = find_methods(names, config.sensors.split(","), settings)
-    own = [name for name in methods if re.split("[+:]", name)[0] not in BUILT_IN and not alphas]
+    own = [name for name in methods if base_name(name) not in BUILT_IN and not alphas]
     leader = own[0] if own else paper if paper in methods else list(methods)[-1]
     if alphas and leader != "mdcn":
         raise InputError("--sweep varies the weight of MDCN's MMD: add mdcn to --config.methods")

@@ -19,7 +19,7 @@ from fusion_jax.methods.auto.evidence import rehearse
 from fusion_jax.methods.auto.method import Auto
 from fusion_jax.methods.base import State
 from fusion_jax.methods.batches import answer_shape
-from fusion_jax.methods.registry import METHODS
+from fusion_jax.methods.registry import METHODS, base_name
 
 FORMAT = 1
 HEADER = "model.json"
@@ -89,7 +89,7 @@ def _array(content: bytes, shape: list[int]) -> np.ndarray:
 
 def _check(card: Card, state: State) -> None:
     """Trace the model from windows to probabilities, which takes no compilation."""
-    task, base = card.task, card.name.partition(":")[0].partition("+")[0]
+    task, base = card.task, base_name(card.name)
     if base not in METHODS:
         raise _Unsupported(
             f"its method {base[:40]!r} is not built in. Upgrade fusion_jax or, for a network of your own, "

@@ -94,6 +94,11 @@ def add_network(name: str, build: Callable[[int], nn.Module]) -> None:
     METHODS[name] = partial(_like_mdcn, partial(OwnNet, build))
 
 
+def base_name(name: str) -> str:
+    """Without variants and sensor: `branch` of `branch+log:DE`."""
+    return name.partition(":")[0].partition("+")[0]
+
+
 def find_methods(
     names: Sequence[str], sensors: Sequence[str], settings: Settings | None = None
 ) -> dict[str, Method]:

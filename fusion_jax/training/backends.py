@@ -10,7 +10,7 @@ from numpy._core._multiarray_umath import __cpu_features__
 from fusion_jax.models.convolution import quick_convolutions
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    # Before JAX 0.11 this pass removes the barriers of `models.products.settle` too early.
+    # In JAX 0.10 this pass removes the barriers of `models.products.settle` too early.
     "cpu": {"xla_disable_hlo_passes": "cse_barrier_expander"},
     # A GPU otherwise picks its kernels by timing them, and two runs of one seed would differ.
     "gpu": {"xla_gpu_deterministic_ops": True},
